@@ -19,7 +19,7 @@ test: .venv/test.installed
 .venv/%.installed: requirements/%.txt pyproject.toml
 	@echo "Installing into .venv (about a minute, once)"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes -r $<
+	@$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes --no-deps -r $<
 	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation -e .
 	@touch $@
 
