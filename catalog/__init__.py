@@ -1,0 +1,29 @@
+"""Model entries, their gateways, and the chain that walks them."""
+
+from catalog.chain import Chain
+from catalog.entries import CatalogError, Entry, Gateway
+from catalog.exchange import Answer, Attempt, Json, NoModelAnswered, Reply, Request, ToolCall, WrongAnswer
+from catalog.policy import CHAT, MEMORY, Policy
+from catalog.routes import Catalog
+from catalog.text import estimate_tokens, strip_reasoning
+
+__all__ = [
+    "CHAT",
+    "MEMORY",
+    "Answer",
+    "Attempt",
+    "Catalog",
+    "CatalogError",
+    "Chain",
+    "Entry",
+    "Gateway",
+    "Json",
+    "NoModelAnswered",
+    "Policy",
+    "Reply",
+    "Request",
+    "ToolCall",
+    "WrongAnswer",
+    "estimate_tokens",
+    "strip_reasoning",
+]

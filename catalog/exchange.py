@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
+
+from catalog.entries import Entry
 
 Json = Mapping[str, Any]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +42,42 @@ class Reply:
 
 class WrongAnswer(Exception):
     """Raised by a caller's `accept` when a reply is not what was asked for. Never quotes the reply."""
+
+
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    value: T
+    entry: Entry
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    """One request to one model. The cost is in USD, and 0 where the price is unknown."""
+
+    purpose: str
+    entry: Entry
+    outcome: str
+    seconds: float
+    tokens_in: int
+    tokens_out: int
+    cost: float
+    payer: int | None
+    remedy: str | None = None
+    """A sentence for admins, if only the operator can mend this failure."""
+    status: int | None = None
+    """A refusal's HTTP status, as litellm reports it."""
+
+
+class NoModelAnswered(Exception):
+    """`outcomes` has each model's last outcome; `retry_after` is the shortest wait that one asked for.
+
+    `answered_wrongly` says that the request itself is the trouble, and that waiting will not help.
+    """
+
+    def __init__(
+        self, outcomes: tuple[str, ...], answered_wrongly: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(", ".join(outcomes) or "no model is set up")
+        self.outcomes = outcomes
+        self.answered_wrongly = answered_wrongly
+        self.retry_after = retry_after
