@@ -9,10 +9,22 @@ from urllib.parse import urlsplit
 
 MAX_ENTITIES = 100
 HTML_TAGS = {
-    **{"b": "bold", "strong": "bold", "i": "italic", "em": "italic", "u": "underline", "ins": "underline"},
-    **{"s": "strikethrough", "strike": "strikethrough", "del": "strikethrough", "a": "text_link"},
-    **{"span": "spoiler", "tg-spoiler": "spoiler", "tg-emoji": "custom_emoji"},
-    **{"code": "code", "pre": "pre", "blockquote": "blockquote"},
+    "b": "bold",
+    "strong": "bold",
+    "i": "italic",
+    "em": "italic",
+    "u": "underline",
+    "ins": "underline",
+    "s": "strikethrough",
+    "strike": "strikethrough",
+    "del": "strikethrough",
+    "a": "text_link",
+    "span": "spoiler",
+    "tg-spoiler": "spoiler",
+    "tg-emoji": "custom_emoji",
+    "code": "code",
+    "pre": "pre",
+    "blockquote": "blockquote",
 }
 ENTITY_TYPES = {
     *HTML_TAGS.values(),
@@ -62,7 +74,7 @@ class _Html(HTMLParser):
     def handle_starttag(self, tag, attrs):
         if tag not in HTML_TAGS:
             raise bad(f'can\'t parse entities: Unsupported start tag "{tag}"')
-        self.open.append((tag, units(self.text), {"url": url for name, url in attrs if name == "href"}))
+        self.open.append((tag, units(self.text), {"url": dict(attrs).get("href")} if tag == "a" else {}))
 
     def handle_endtag(self, tag):
         if not self.open or self.open[-1][0] != tag:
@@ -82,6 +94,8 @@ def _markdown_text(found):
 
 
 def _check_url(url):
+    if not url or url.startswith("/"):
+        raise bad(f"entity URL '{url}' is invalid: URL host is empty")
     try:
         parts = urlsplit(url if re.match(r"[a-z]+://", url, re.IGNORECASE) else f"http://{url}")
         host = parts.hostname or ""
