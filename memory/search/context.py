@@ -6,6 +6,7 @@ from datetime import tzinfo
 
 from memory.database import Db
 from memory.search import ranking, store, words
+from memory.search.query import parse
 from memory.search.store import Kind, Passage
 from memory.search.vectors import QueryVector
 from memory.text import day, one_line
@@ -34,9 +35,11 @@ def recall(
     Items in `skip` are treated as if they were not indexed.
     """
     skipped = {i for kind in Kind for i in store.passage_ids(db, kind, (n for k, n in skip if k == kind))}
-    parsed = ranking.parse(query, now, zone)
-    count = min(max(budget // 40, 100), MOST_CANDIDATES)
-    ranked = ranking.rank(db, chat_id, parsed, count=count, skipped=skipped, between=between, vector=vector)
+    parsed = parse(query, now, zone)
+    count = min(max(budget // 30, 100), MOST_CANDIDATES)
+    ranked = ranking.rank(
+        db, chat_id, parsed, count=count, skipped=skipped, now=now, between=between, vector=vector
+    )
     texts = store.Texts(db)
     chosen: dict[Passage, str] = {}
     seen = Counter[tuple[str, str]]()
@@ -83,7 +86,7 @@ def related_facts(db: Db, chat_id: int, text: str, limit: int) -> list[int]:
     total = sum(block.passages for block in blocks)
     scores: dict[int, float] = {}
     for terms in sought:
-        hits = store.unpack(row for term in terms for row in postings[term])
+        hits = store.unpack(postings, terms)
         for hit in hits:
             scores[hit] = scores.get(hit, 0) + ranking.rarity(len(hits), total)
     passages = sorted(store.passages(db, scores), key=lambda p: (scores[p.id], p.at), reverse=True)

@@ -12,7 +12,7 @@ from memory.search.words import any_of, entries, lists
 Span = tuple[float, float]
 """Unix times: the start, and the first moment after the end."""
 Days = tuple[date, date]
-Reader = Callable[["regex.Match[str]", date], list[Days]]
+Reader = Callable[[regex.Match[str], date], list[Days]]
 
 MOST_DATES = 4
 YEARS_BACK = 10
@@ -42,21 +42,21 @@ def _periods() -> dict[str, tuple[str, int]]:
     }
 
 
-def _named(match: "regex.Match[str]", today: date) -> list[Days]:
+def _named(match: regex.Match[str], today: date) -> list[Days]:
     unit, ago = _periods()[match[0]]
     return [_period(unit, today, ago)]
 
 
-def _counted(match: "regex.Match[str]", today: date) -> list[Days]:
+def _counted(match: regex.Match[str], today: date) -> list[Days]:
     start, end = _period(match["unit"], today, _numbers("counts").get(match["n"]) or int(match["n"]))
     return [(start, end if match[0].endswith("ago") else today + timedelta(1))]
 
 
-def _weekday(match: "regex.Match[str]", today: date) -> list[Days]:
+def _weekday(match: regex.Match[str], today: date) -> list[Days]:
     return [_period("day", today, (today.isoweekday() - _numbers("weekdays")[match["name"]]) % 7 or 7)]
 
 
-def _calendar(match: "regex.Match[str]", today: date) -> list[Days]:
+def _calendar(match: regex.Match[str], today: date) -> list[Days]:
     """A date without a year stands for that date in any recent year, unless it is called the last."""
     parts = match.groupdict()
     year, month, day = parts.get("y"), parts.get("m"), parts.get("d")
@@ -73,7 +73,7 @@ def _calendar(match: "regex.Match[str]", today: date) -> list[Days]:
 
 
 @cache
-def _readers() -> list[tuple["regex.Pattern[str]", Reader]]:
+def _readers() -> list[tuple[regex.Pattern[str], Reader]]:
     year, day = r"(?P<y>(?:19|20)\d\d)(?!\d)", r"(?<!\d)(?P<d>\d\d?)(?:st|nd|rd|th|er)?\b"
     month = rf"\b(?P<m>{'|'.join(_numbers('months'))})\b"
     count = rf"(?P<n>\d{{1,3}}|{'|'.join(_numbers('counts'))}) (?P<unit>day|week|month|year)s?"

@@ -13,7 +13,7 @@ import structlog
 
 from catalog import NoModelAnswered
 from memory.database import Database, Db
-from memory.search import store, vectors
+from memory.search import store, vectors, words
 from memory.search.vectors import QueryVector
 from memory.secrets import mask
 
@@ -123,8 +123,8 @@ class Embedder:
             await self._database.write(_save, self._model_id, batch, packed)
 
     async def query(self, text: str) -> QueryVector | None:
-        """The vector for `recall`. None for blank text, and for a minute after a slow or failed call."""
-        if not text.strip() or time.monotonic() < self._resting_until:
+        """The vector for `recall`. None for small talk, and for a minute after a slow or failed call."""
+        if not words.keywords(words.lower(text[:QUERY_CHARS])) or time.monotonic() < self._resting_until:
             return None
         texts = [mask(text[: QUERY_CHARS * 10])[:QUERY_CHARS], *(() if self._unrelated else _UNRELATED)]
         try:

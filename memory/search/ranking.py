@@ -2,73 +2,47 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import tzinfo
-from heapq import nlargest
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
-
-import regex
 
 from memory.database import Db
 from memory.search import store, vectors, words
-from memory.search.dates import Span, find_dates
+from memory.search.dates import Span
+from memory.search.query import Query
 from memory.search.store import BLOCK, Block, Kind, Passage
 from memory.search.vectors import QueryVector
 
-QUERY_CHARS = 1000
-MOST_WORDS = 64
-MOST_HITS = 4000
-"""Past this many postings, commoner words only add to passages that rarer ones found."""
-WINDOW = ((0, 1.0), (1, 0.5), (2, 0.25), (-1, 0.25), (-2, 0.125))
-"""What a word counts for, by distance after the passage that has it. Answers follow their questions."""
-SATURATION = 1.0
-SPEAKER_BOOST = 2.0
-DATE_BOOST = 3.0
-TOLD_WITHIN = 7 * 86400
+Scores = dict[int, float]
+
+WINDOW = ((0, 1), (1, 1 / 2), (2, 1 / 4), (3, 1 / 8), (4, 1 / 8), (-1, 1 / 4), (-2, 1 / 8))
+"""What a match counts for, by distance after the passage that has it. Answers follow their questions."""
+SPEAKER_BOOST = 2
+DATE_BOOST = 3
+LATE_BOOST, TOLD_WITHIN = 2, 7 * 86400
+"""For passages soon after a named date: people tell of things some days later."""
 ASSISTANT = 0.75
+MEANING = 0.5
+"""The weight of the best match by embedding, where the best match by words has 1."""
 COVERAGE, PERSONAL_COVERAGE = 0.4, 0.15
+"""How much of a query must match somewhere for anything to be relevant."""
 CLOSE = 0.35
-FLOOR = 0.1
-LENGTH = 0.0
-MEANING = 1.0
-
-# "Will" and "May" are grammar unless they are written as names.
-_MODAL = regex.compile(
-    r"\b(?:will|may)\b(?<!(?:\d|in|of|last) may)(?! \d)|^(?:Will|May)(?= (?:I|we|you|it|the|my)\b)"
-)
-
-
-@dataclass(frozen=True)
-class Query:
-    words: dict[str, tuple[int, ...]]
-    date_words: dict[str, tuple[int, ...]]
-    """These may match, as in "the exam is on 5 March", but need not."""
-    spans: list[Span]
-    personal: bool
-
-
-def parse(text: str, now: float, zone: tzinfo) -> Query:
-    """Of a long text only the start and the end are read, since that is where people put the question."""
-    if len(text) > QUERY_CHARS:
-        text = f"{text[: QUERY_CHARS // 2]} {text[-QUERY_CHARS // 2 :]}"
-    text = " ".join(words.lower(_MODAL.sub(" ", text)).split())
-    spans, rest, written = find_dates(text, now, zone)
-    found = [*words.keywords(rest).items()]
-    if len(found) > MOST_WORDS:
-        found = found[: MOST_WORDS // 2] + found[-MOST_WORDS // 2 :]
-    return Query(dict(found), words.keywords(written), spans, bool(words.listed("personal").search(text)))
+"""Or how close an embedding must be."""
+FLOOR = 0.05
+"""The least share of the best score that is still shown."""
+MOST_HITS = 3000
+"""Past this many postings, commoner words only add to the passages that rarer ones found."""
 
 
 class _Word(NamedTuple):
+    text: str
     weight: float
     said: set[int]
     named: set[int]
     """Passages whose speaker or document has the word in its name."""
-    needed: bool
 
 
 def rarity(count: int, total: int) -> float:
+    """BM25's weight for a word that is in `count` passages."""
     return math.log(1 + (max(total - count, 0) + 0.5) / (max(count, 1) + 0.5))
 
 
@@ -81,61 +55,100 @@ def _look_up(db: Db, blocks: Sequence[Block], query: Query, skipped: set[int]) -
     total = sum(block.passages for block in blocks) + 100
     found = []
     for terms, word in sought.items():
-        said = store.unpack(row for term in terms for row in postings[term]) - skipped
-        named = store.unpack(postings[words.name_term(word)]) - skipped
-        weight = rarity(len(said) + len(named), total)
-        found.append(_Word(weight, said, named, word in query.words))
+        said, named = store.unpack(postings, terms), store.unpack(postings, [words.name_term(word)])
+        said -= skipped
+        named -= skipped
+        found.append(_Word(word, rarity(len(said) + len(named), total), said, named))
     return sorted(found, key=lambda word: -word.weight)
 
 
-def _score(found: list[_Word], only: set[int] | None, dated: set[int]) -> dict[int, float]:
+def _best(scores: Scores, count: int) -> list[int]:
+    """Among equals, the later passage wins."""
+    return sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)[:count]
+
+
+def _latest(ids: Iterable[int], count: int) -> list[int]:
+    return sorted(ids, reverse=True)[:count] if count else []
+
+
+def _sample(ids: Collection[int], count: int) -> list[int]:
+    """Evenly spaced. The step is odd so that both sides of a dialogue are heard."""
+    return sorted(ids)[:: len(ids) // count | 1]
+
+
+def _spread(matches: Scores) -> defaultdict[int, float]:
+    spread = defaultdict[int, float](float)
+    for distance, share in WINDOW:
+        for i, match in matches.items():
+            spread[i + distance] += match * share
+    return spread
+
+
+def _by_words(found: list[_Word], only: set[int] | None, dated: set[int], count: int) -> Scores:
     """BM25 over a window of neighbours, since a reply seldom repeats the words of its question."""
     scores = defaultdict[int, float](float)
-    room = MOST_HITS
+    room, leaders = MOST_HITS, set[int]()
     for word in found:
-        hits = word.said if len(word.named) < MOST_HITS // 100 or len(found) == 1 else set()
-        hits, named = (word.said, word.named) if only is None else (word.said & only, word.named & only)
-        if len(hits) > room:
-            hits = {
-                *_newest(hits.intersection(scores), MOST_HITS // 4),
-                *_newest(hits & dated, MOST_HITS // 4),
-            } | (set() if scores else {*_newest(hits, room)})
-        room = max(room - len(hits), 0)
-        counts = defaultdict[int, float](float)
-        for distance, share in WINDOW:
-            for hit in hits:
-                counts[hit + distance] += share
-        for passage in _newest(named, 100) if len(named) <= 100 or not scores else named.intersection(scores):
-            counts[passage] += 1
-        for passage, count in counts.items():
-            scores[passage] += word.weight * count * (SATURATION + 1) / (count + SATURATION)
+        said, named = (word.said, word.named) if only is None else (word.said & only, word.named & only)
+        if len(said) > room:
+            leaders = leaders or {*_best(scores, count * 4)}
+            said = {*said & leaders, *_latest(said & dated, room), *_latest(said, room)}
+        room = max(room - len(said), 0)
+        counts = _spread(dict.fromkeys(said, 1))
+        for i in named.intersection(scores) if scores and len(named) > count else _sample(named, count):
+            counts[i] += 1
+        for i, times in counts.items():
+            scores[i] += word.weight * times / (times + 1)
     return scores
 
 
-def _newest(ids: set[int], count: int) -> Iterable[int]:
-    return ids if len(ids) <= count else sorted(ids)[len(ids) - count :]
+def _coverage(found: list[_Word], query: Query, ids: Iterable[int]) -> float:
+    """The greatest share of the query's weight that lies around one passage.
 
-
-def _covered(found: list[_Word], ids: Iterable[int]) -> float:
-    """The greatest share of the query's weight that lies around one passage. Four words make a whole."""
-    needed = [word for word in found if word.needed] or found
-    whole = sum(word.weight for word in needed[:4])
-    around = ((i, range(i - store.REACH, i + store.REACH + 1)) for i in ids)
+    Four words make a whole, so that a long message can be relevant for one thing that it mentions.
+    """
+    needed = [word for word in found if word.text in query.words] or found
+    pieces_per_word = 3 if any(words.is_unspaced(word.text) for word in needed) else 1
+    whole = sum(word.weight for word in needed[: 4 * pieces_per_word])
+    around = ((i, range(i - 2, i + 2)) for i in ids)
     met = (sum(w.weight for w in found if i in w.named or not w.said.isdisjoint(near)) for i, near in around)
     return max(met, default=0) / (whole or 1)
 
 
-def _best(scores: dict[int, float], count: int) -> list[int]:
-    return nlargest(count, scores, key=lambda passage: (scores[passage], passage))
+def _by_meaning(
+    db: Db,
+    blocks: Sequence[Block],
+    vector: QueryVector,
+    by_words: Scores,
+    only: set[int] | None,
+    skipped: set[int],
+) -> Scores:
+    embedded = {block.id for block in blocks if block.model == vector.model_id}
+    ids = {*vectors.shortlist(db, embedded, vector, only), *(i for i in by_words if i // BLOCK in embedded)}
+    close = vectors.closeness(db, ids - skipped, vector)
+    ranked = sorted(close.values(), reverse=True)
+    if not ranked or ranked[0] < (0 if by_words else CLOSE):
+        return {}
+    ordinary = max([0, *ranked[vectors.SHORTLIST * 3 // 4 :]])
+    return _spread({i: value - ordinary for i, value in close.items() if value > ordinary})
 
 
-def _overview(blocks: Sequence[Block], ids: set[int], count: int) -> dict[int, float]:
-    """Scores for a period as a whole: its summaries first, then an even sample of what else it holds."""
+def _overview(blocks: Sequence[Block], period: set[int], count: int) -> Scores:
+    """A period as a whole: its summaries first, then the rest in an order that spreads over all of it."""
     summaries = {block.id for block in blocks if block.kind == Kind.ENTRY}
-    ordered = sorted(ids)
-    entries = [i for i in ordered if i // BLOCK in summaries]
-    sample = [i for group in (ordered, entries) for i in group[:: len(group) // count + 1]]
-    return {i: 2.0 if i // BLOCK in summaries else 1.0 for i in sample}
+    entries = [i for i in period if i // BLOCK in summaries]
+    return {
+        i: weight * (1 + position * 0.618 % 1 / 10)
+        for ids, weight in ((period, 1), (entries, 2))
+        for position, i in enumerate(_sample(ids, count))
+    }
+
+
+def _add(scores: Scores, more: Scores, weight: float) -> None:
+    """Add scores, scaled so that the best of them is `weight`."""
+    top = max(more.values(), default=1)
+    for i, score in more.items():
+        scores[i] = scores.get(i, 0) + weight * score / top
 
 
 def rank(
@@ -145,6 +158,7 @@ def rank(
     *,
     count: int,
     skipped: set[int],
+    now: float,
     between: Span | None,
     vector: QueryVector | None,
 ) -> list[Passage]:
@@ -152,49 +166,37 @@ def rank(
     if not (query.words or query.spans or between):
         return []
     blocks = store.blocks(db, chat_id)
-    only = store.during(db, blocks, [between]) - skipped if between else None
-    dated = store.during(db, blocks, query.spans) - skipped
-    told = store.during(db, blocks, [(end, end + TOLD_WITHIN) for _, end in query.spans])
+    only = store.during(db, blocks, [between]) if between else None
+    dated = store.during(db, blocks, query.spans)
+    late = store.during(db, blocks, [(end, end + TOLD_WITHIN) for _, end in query.spans]) - dated
     found = _look_up(db, blocks, query, skipped)
     named = [word.named for word in found if word.named]
-    personal = query.personal or bool(named) or bool(between)
+    personal = query.personal or named or between
 
-    def allowed(scores: dict[int, float]) -> dict[int, float]:
-        return {i: s for i, s in scores.items() if i not in skipped and (only is None or i in only)}
-
-    def boosted(scores: dict[int, float]) -> dict[int, float]:
-        scores = allowed(scores)
-        for ids, boost in (
-            ({i for each in named for i in each.intersection(scores)}, SPEAKER_BOOST),
-            (dated.intersection(scores), DATE_BOOST),
-            (told.intersection(scores) - dated, math.sqrt(DATE_BOOST)),
-        ):
-            for i in ids:
+    def boosted(raw: Scores) -> Scores:
+        scores = {i: raw[i] for i in (raw.keys() if only is None else only.intersection(raw)) - skipped}
+        spoken = {i for ids in named for i in ids.intersection(scores)}
+        for ids, boost in ((spoken, SPEAKER_BOOST), (dated, DATE_BOOST), (late, LATE_BOOST)):
+            for i in ids.intersection(scores) if ids else ():
                 scores[i] *= boost
         return scores
 
-    scores = _score(found, only, dated)
-    best = _best(boosted(scores), count)
-    if _covered(found, best[:20]) < (PERSONAL_COVERAGE if personal else COVERAGE):
-        best = []
-    top = max((scores[i] for i in best), default=1)
-    scores = {i: scores[i] / top for i in best}
-    embedded = [block for block in blocks if vector and block.model == vector.model_id]
-    if vector and embedded and query.words:
-        ours = {block.id for block in embedded}
-        ids = {*vectors.shortlist(db, embedded, vector, only), *(i for i in best if i // BLOCK in ours)}
-        close = vectors.closeness(db, ids - skipped, vector)
-        top = max(close.values(), default=0)
-        if top > (0 if best else CLOSE):
-            for i, c in close.items():
-                scores[i] = scores.get(i, 0) + MEANING * max(2 * c / top - 1, 0)
-    if not query.words or (personal and query.spans):
-        period = dated if only is None else only & dated if query.spans else only
-        for i, score in _overview(blocks, period, count // 2).items():
-            scores[i] = scores.get(i, 0) + score * (0.1 if query.words else 1)
+    scores: Scores = {}
+    by_words = _by_words(found, only, dated, count)
+    best = _best(boosted(by_words), count)
+    if _coverage(found, query, best[:20]) >= (PERSONAL_COVERAGE if personal else COVERAGE):
+        _add(scores, {i: by_words[i] for i in best}, 1)
+    if vector and query.words:
+        _add(scores, _by_meaning(db, blocks, vector, scores, only, skipped), MEANING)
+    # "What did I eat yesterday?" shares no word with its answer, but "I am tired today" asks nothing.
+    if not query.words or (personal and any(end <= now for _, end in query.spans)):
+        period = dated if query.spans or only is None else only
+        _add(scores, _overview(blocks, period - skipped, count // 2), 0.1 if query.words else 1)
     scores = boosted(scores)
     passages = store.passages(db, _best(scores, count))
-    for p in passages:
-        scores[p.id] *= (ASSISTANT if p.role == "assistant" else 1) * (p.stop - p.start + 30) ** LENGTH
-    passages.sort(key=lambda p: (scores[p.id], p.at), reverse=True)
-    return [p for p in passages if scores[p.id] > FLOOR * scores[passages[0].id]]
+    for passage in passages:
+        scores[passage.id] *= passage.worth * (ASSISTANT if passage.role == "assistant" else 1)
+        if query.words:
+            scores[passage.id] /= (passage.stop - passage.start + 30) ** 0.25
+    passages.sort(key=lambda passage: (scores[passage.id], passage.at), reverse=True)
+    return [passage for passage in passages if scores[passage.id] > FLOOR * scores[passages[0].id]]

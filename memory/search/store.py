@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from memory.database import Db
 from memory.search.dates import Span
-from memory.search.words import name_terms, terms
+from memory.search.words import is_personal, lower, name_terms, terms
 from memory.secrets import mask
 
 BLOCK = 1024
 PASSAGE = 600
 """The most characters in a passage."""
-REACH = 2
-"""How many passages on each side count as neighbours."""
+GAP = 4
+"""Ids left unused between passages that are not neighbours."""
 PAUSE = 6 * 3600
 """Messages further apart in seconds are not neighbours."""
 _THREAD_IDS = 2**32
@@ -57,6 +57,7 @@ class Passage(NamedTuple):
     at: float
     start: int
     stop: int
+    worth: float
     role: str | None
 
 
@@ -71,6 +72,11 @@ def _cut(text: str) -> Iterator[tuple[int, int]]:
         yield start, stop
         start = stop
     yield start, len(text)
+
+
+def _worth(text: str) -> float:
+    """People's statements about themselves hold more answers than their questions do."""
+    return (1.25 if is_personal(lower(text)) else 1) * (0.75 if text.endswith(("?", "？", "؟")) else 1)
 
 
 def index(
@@ -95,23 +101,23 @@ def index_many(db: Db, chat_id: int, kind: Kind, items: Iterable[Item], *, threa
         "WHERE chat_id = ? AND kind = ? AND thread = ? ORDER BY id DESC LIMIT 1",
         (chat_id, kind, thread),
     ).fetchone() or (_new_thread(db), 0)
-    rows = defaultdict[int, list[tuple[int, int, int, float, int, int]]](list)
+    rows = defaultdict[int, list[tuple[int, int, int, float, int, int, float]]](list)
     postings = defaultdict[int, defaultdict[int, str]](lambda: defaultdict(str))
     for item in items:
         if kind != Kind.MESSAGE or abs(item.at - last_at) > PAUSE:
-            last_id += REACH
+            last_id += GAP
         last_at, text = item.at, mask(item.text)
         for start, stop in _cut(text):
-            if not text[start:stop].strip():
+            if not (piece := text[start:stop].strip()):
                 continue
             last_id += 1
-            rows[last_id // BLOCK].append((last_id, int(kind), item.id, item.at, start, stop))
+            rows[last_id // BLOCK].append((last_id, int(kind), item.id, item.at, start, stop, _worth(piece)))
             places, place = postings[last_id // BLOCK], _place(last_id)
-            for term in terms(text[start:stop]) | name_terms(item.speaker):
+            for term in terms(piece) | name_terms(item.speaker):
                 places[term] += place
     for block, added in rows.items():
         times = [row[3] for row in added]
-        db.executemany("INSERT INTO search_passages VALUES (?, ?, ?, ?, ?, ?)", added)
+        db.executemany("INSERT INTO search_passages VALUES (?, ?, ?, ?, ?, ?, ?)", added)
         db.executemany(
             "INSERT INTO search_postings VALUES (?, ?, ?) "
             "ON CONFLICT DO UPDATE SET places = places || excluded.places",
@@ -207,7 +213,7 @@ def blocks(db: Db, chat_id: int) -> list[Block]:
 
 
 def postings(db: Db, among: Sequence[Block], wanted: Collection[int]) -> dict[int, list[tuple[int, str]]]:
-    """For each wanted term, its blocks and its places in them. `unpack` turns those into passage ids."""
+    """For each wanted term, its blocks and its places in them. `unpack` reads them."""
     found: dict[int, list[tuple[int, str]]] = {term: [] for term in wanted}
     for term, block, places in db.execute(
         f"SELECT term, block, places FROM search_postings WHERE block {IN_LIST} AND term {IN_LIST}",
@@ -217,9 +223,10 @@ def postings(db: Db, among: Sequence[Block], wanted: Collection[int]) -> dict[in
     return found
 
 
-def unpack(packed: Iterable[tuple[int, str]]) -> set[int]:
+def unpack(found: dict[int, list[tuple[int, str]]], wanted: Iterable[int]) -> set[int]:
+    """The passages that have any of the wanted terms."""
     ids = set[int]()
-    for block, places in packed:
+    for block, places in {row for term in wanted for row in found[term]}:
         base = block * BLOCK - _FIRST_PLACE
         ids.update([base + place for place in map(ord, places)])
     return ids
@@ -230,7 +237,7 @@ def during(db: Db, among: Sequence[Block], spans: Iterable[Span]) -> set[int]:
     ids = set[int]()
     for start, end in spans:
         for block in among:
-            if start <= block.earliest and block.latest < end and block.passages > BLOCK // 2:
+            if start <= block.earliest and block.latest < end and block.passages > BLOCK * 0.9:
                 ids.update(range(block.id * BLOCK, block.last_id + 1))
             elif start <= block.latest and block.earliest < end:
                 rows = db.execute(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from memory.database import Db
-from memory.search.store import IN_LIST, Block, id_range
+from memory.search.store import IN_LIST, id_range
 
 SIGN_BITS = 512
 SHORTLIST = 200
@@ -28,17 +28,17 @@ def pack(values: Sequence[float]) -> tuple[str, bytes]:
     return np.packbits(vector[:SIGN_BITS] > 0).tobytes().hex(), scaled.astype(np.int8).tobytes()
 
 
-def shortlist(db: Db, among: Sequence[Block], query: QueryVector, only: Collection[int] | None) -> list[int]:
+def shortlist(db: Db, blocks: Collection[int], query: QueryVector, only: Collection[int] | None) -> list[int]:
     """The passages whose signs differ least from the query's, which reads an eighth of the data."""
     import numpy as np
 
     signs = pack(query.values)[0]
     listed, packed = [], []
-    for block in among:
+    for block in sorted(blocks):
         row = db.execute(
             "SELECT group_concat(id), group_concat(signs, '') FROM search_vectors INDEXED BY "
             "search_vectors_signs WHERE id BETWEEN ? AND ? AND length(signs) = ?",
-            (*id_range(block.id), len(signs)),
+            (*id_range(block), len(signs)),
         ).fetchone()
         if row[0]:
             listed.append(row[0])

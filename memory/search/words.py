@@ -1,5 +1,6 @@
 """From text in any script to hashed terms, with no need to know its language."""
 
+import re
 import threading
 import tomllib
 import unicodedata
@@ -20,13 +21,16 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khme
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
 _WORD = regex.compile(rf"(?V1){_LETTER}+|[[{_UNSPACED}]--\p{{P}}]+")
 _IS_LETTER = regex.compile(rf"(?V1){_LETTER}").match
-_IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]").match
+is_unspaced = regex.compile(rf"[{_UNSPACED}]").match
 _CHARACTER = regex.compile(r".\p{M}*")
 # Marks that writers often leave out. Those of Indic scripts, Thai and kana are part of the spelling.
 _UNWRITTEN = regex.compile(r"(?V1)[[\p{Mn}&&[\u0591-\u06ed]]\u0640\u00ad\u200c-\u200f\ufe0f]+")
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u0653-\u0655\u093c]+")
 _VARIANTS = str.maketrans("đłøıħٱىیکة’٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹०१२३४५६७८९", "dloihاييكه'" + "0123456789" * 3)
-_CLITICS = regex.compile(r"(?:[وف]?(?:[بك]?ال|لل)|[وبل]|ו?[בלמשכ]?ה?)(?=...)")
+_CLITICS = regex.compile(r"^(?:[وف]?(?:[بك]?ال|لل)|[وبل]|ו?[בלמשכ]?ה?)(?=...)")
+_PAGE = regex.compile(
+    r"(?|\b(?:page|p\.|seite|p[aá]gina|stron\w+|страниц\w|стр\.) ?(\d+)|第?(\d{1,6}) ?(?:[页頁]|ページ))"
+)
 _STEMMING = threading.Lock()
 LONGEST_WORD = 40
 
@@ -59,9 +63,9 @@ def entries(listed: str) -> list[str]:
 def any_of(phrases: Iterable[str]) -> str:
     """A pattern for the longest of the phrases, as whole words where the script has spaces."""
     ordered = sorted(phrases, key=len, reverse=True)
-    spaced = "|".join(regex.escape(phrase) for phrase in ordered if not _IS_UNSPACED(phrase))
-    unspaced = "|".join(regex.escape(phrase) for phrase in ordered if _IS_UNSPACED(phrase))
-    return rf"(?:\b(?:{spaced})\b|{unspaced or '(?!)'})"
+    spaced = "|".join(re.escape(phrase) for phrase in ordered if not is_unspaced(phrase))
+    unspaced = "|".join(re.escape(phrase) for phrase in ordered if is_unspaced(phrase))
+    return rf"(?<!\w)(?:{spaced or '(?!)'})(?!\w)|{unspaced}"
 
 
 @cache
@@ -81,8 +85,13 @@ def _stemmer(language: str) -> Any:
 
 
 @cache
-def listed(name: str) -> "regex.Pattern[str]":
-    return regex.compile(any_of(entries(lists()[name])))
+def _listed(name: str) -> frozenset[str]:
+    return frozenset(entries(lists()[name]))
+
+
+@cache
+def _pattern(name: str) -> re.Pattern[str]:
+    return re.compile(any_of(_listed(name)))
 
 
 def _hash(term: str) -> int:
@@ -90,39 +99,39 @@ def _hash(term: str) -> int:
 
 
 @lru_cache(maxsize=8192)
-def forms(word: str, english: bool) -> tuple[int, ...]:
+def _forms(word: str, english: bool) -> tuple[int, ...]:
     """The terms of a word. Two words match if they share one.
 
-    A short text does not reveal its language, so a word that may not be English gets every stem that it
-    could have, and its first six letters for the languages and changes that no stemmer covers.
+    A short text does not reveal its language, so a word that may not be English also gets every stem that
+    it could have, and its first six letters for the languages and changes that no stemmer covers.
     """
-    if _IS_UNSPACED(word):
+    if is_unspaced(word):
         return (_hash(word),)
+    bare = fold(word)
     with _STEMMING:
-        bare = fold(word)
         stems = {_stemmer("english").stemWord(_irregular().get(bare, bare))}
         if not (english and word.isascii()) and not any(map(str.isdigit, word)):
-            clitics = _CLITICS.match(word)
-            root = word[clitics.end() :] if clitics else word
-            guesses = {_stemmer(language).stemWord(root) for language in _LANGUAGES.split()}
-            stems |= {fold(stem) for stem in (*guesses, root[:6]) if len(stem) > 2}
-    return tuple(map(_hash, stems))
+            roots = {word, _CLITICS.sub("", word)}
+            guesses = {_stemmer(language).stemWord(root) for language in _LANGUAGES.split() for root in roots}
+            shortest = 2 if len(word) < 5 else 3
+            stems |= {"~" + fold(stem) for stem in (*guesses, word[:6]) if len(stem) >= shortest}
+    return tuple(sorted(map(_hash, stems)))
 
 
-def _split(text: str) -> tuple[list[str], str | None]:
-    """The words of lowered text, and the language whose grammar it shows most of."""
-    words = _WORD.findall(text)
-    distinct = set(words)
-    shown = {language: len(distinct & grammar) for language, grammar in _grammar().items()}
-    language = max(shown, key=shown.__getitem__)
-    # One word proves little: "Ben" is a name as well as Turkish.
-    enough = 1 if language == "english" or not text.isascii() else 2
-    return words, language if shown[language] >= enough else None
+def _language(words: set[str]) -> tuple[frozenset[str], bool]:
+    """The grammar words of the language that a text shows most of, and whether it is clearly English."""
+    shown = {language: words & grammar for language, grammar in _grammar().items()}
+    english = len(shown.pop("english"))
+    other = max(shown, key=lambda language: len(shown[language]))
+    # One plain word proves little: "Ben" is a name as well as Turkish.
+    if len(shown[other]) > english and (len(shown[other]) > 1 or not "".join(shown[other]).isascii()):
+        return _grammar()[other], False
+    return _grammar()["english"], english > len(shown[other])
 
 
 def _pieces(word: str) -> list[str]:
     """A word itself, or the characters and pairs of a run that has no spaces."""
-    if word.isascii() or not _IS_UNSPACED(word):
+    if word.isascii() or not is_unspaced(word):
         return [word[:LONGEST_WORD]]
     characters = _CHARACTER.findall(word)
     pairs = list(map(str.__add__, characters, characters[1:]))
@@ -131,19 +140,31 @@ def _pieces(word: str) -> list[str]:
 
 def terms(text: str) -> set[int]:
     """What a passage is indexed under."""
-    words, language = _split(lower(text))
-    english = language == "english"
-    kept = set(words) - _grammar()["english"] if english else set(words)
-    return {term for word in kept for piece in _pieces(word) for term in forms(piece, english)}
+    words = set(_WORD.findall(lower(text)))
+    grammar, english = _language(words)
+    kept = words - grammar if english else words
+    return {term for word in kept for piece in _pieces(word) for term in _forms(piece, english)}
 
 
 def keywords(text: str) -> dict[str, tuple[int, ...]]:
     """The words of a lowered query that are worth searching for, in order, with their terms."""
-    language = _split(text)[1]
-    dropped = _grammar().get(language or "", frozenset())
-    words = _WORD.findall(listed("small_talk").sub(" ", listed("phrases").sub(" ", text)))
-    pieces = (piece for word in words if word not in dropped for piece in _pieces(word))
-    return {piece: forms(piece, language == "english") for piece in pieces}
+    grammar, english = _language(set(_WORD.findall(text)))
+    words = [word for word in _WORD.findall(_pattern("filler").sub(" ", text)) if word not in grammar]
+    if _listed("remarks").issuperset(words):
+        return {}
+    return {piece: _forms(piece, english) for word in words for piece in _pieces(word)}
+
+
+def is_personal(text: str) -> bool:
+    """Whether lowered text speaks of "I" or "we"."""
+    if not text.isascii() and _pattern("personal_unspaced").search(text):
+        return True
+    return not _listed("personal").isdisjoint(_WORD.findall(text))
+
+
+def join_pages(text: str) -> str:
+    """Lowered text with "page 200" as one word, so that no other 200 names that page."""
+    return _PAGE.sub(r" page\1 ", text)
 
 
 def name_term(word: str) -> int:
@@ -153,7 +174,9 @@ def name_term(word: str) -> int:
 
 @lru_cache(maxsize=256)
 def name_terms(speaker: str) -> frozenset[int]:
-    return frozenset(name_term(piece) for word in _WORD.findall(lower(speaker)) for piece in _pieces(word))
+    return frozenset(
+        name_term(piece) for word in _WORD.findall(join_pages(lower(speaker))) for piece in _pieces(word)
+    )
 
 
 def matcher(words: str) -> Callable[[str], bool]:
