@@ -1,0 +1,1 @@
+"""Time as people mean it: zones and repeating schedules."""
