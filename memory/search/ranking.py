@@ -21,6 +21,7 @@ DATE_BOOST = 3
 LATE_BOOST, TOLD_WITHIN = 2, 7 * 86400
 """For passages soon after a named date: people tell of things some days later."""
 ASSISTANT = 0.75
+SCENE = 0.1
 MEANING = 0.5
 """The weight of the best match by embedding, where the best match by words has 1."""
 COVERAGE, PERSONAL_COVERAGE = 0.4, 0.15
@@ -115,22 +116,13 @@ def _coverage(found: list[_Word], query: Query, ids: Iterable[int]) -> float:
     return max(met, default=0) / (whole or 1)
 
 
-def _by_meaning(
-    db: Db,
-    blocks: Sequence[Block],
-    vector: QueryVector,
-    by_words: Scores,
-    only: set[int] | None,
-    skipped: set[int],
-) -> Scores:
-    embedded = {block.id for block in blocks if block.model == vector.model_id}
-    ids = {*vectors.shortlist(db, embedded, vector, only), *(i for i in by_words if i // BLOCK in embedded)}
-    close = vectors.closeness(db, ids - skipped, vector)
-    ranked = sorted(close.values(), reverse=True)
-    if not ranked or ranked[0] < (0 if by_words else CLOSE):
-        return {}
-    ordinary = max([0, *ranked[vectors.SHORTLIST * 3 // 4 :]])
-    return _spread({i: value - ordinary for i, value in close.items() if value > ordinary})
+def _scenes(scores: Scores, best: Iterable[int]) -> Scores:
+    """The wider conversation around the best passages, which tends to stay on their subject."""
+    around = defaultdict[int, float](float)
+    for i in best:
+        for near in range(i - store.GAP, i + store.GAP + 1):
+            around[near] += scores[i]
+    return around
 
 
 def _overview(blocks: Sequence[Block], period: set[int], count: int) -> Scores:
@@ -173,8 +165,11 @@ def rank(
     named = [word.named for word in found if word.named]
     personal = query.personal or named or between
 
+    def wanted(i: int) -> bool:
+        return i not in skipped and (only is None or i in only)
+
     def boosted(raw: Scores) -> Scores:
-        scores = {i: raw[i] for i in (raw.keys() if only is None else only.intersection(raw)) - skipped}
+        scores = {i: raw[i] for i in filter(wanted, raw)}
         spoken = {i for ids in named for i in ids.intersection(scores)}
         for ids, boost in ((spoken, SPEAKER_BOOST), (dated, DATE_BOOST), (late, LATE_BOOST)):
             for i in ids.intersection(scores) if ids else ():
@@ -184,10 +179,17 @@ def rank(
     scores: Scores = {}
     by_words = _by_words(found, only, dated, count)
     best = _best(boosted(by_words), count)
-    if _coverage(found, query, best[:20]) >= (PERSONAL_COVERAGE if personal else COVERAGE):
+    needed = 0 if named else PERSONAL_COVERAGE if personal else COVERAGE
+    if _coverage(found, query, best[:20]) >= needed:
         _add(scores, {i: by_words[i] for i in best}, 1)
-    if vector and query.words:
-        _add(scores, _by_meaning(db, blocks, vector, scores, only, skipped), MEANING)
+        _add(scores, _scenes(by_words, best[:10]), SCENE)
+    embedded = {block.id for block in blocks if vector and block.model == vector.model_id}
+    if vector and embedded and query.words:
+        also = [i for i in best if i // BLOCK in embedded]
+        by_meaning, closeness = vectors.nearest(db, embedded, vector, also, wanted)
+        if closeness > (0 if scores else CLOSE):
+            _add(scores, by_meaning, MEANING / 2)
+            _add(scores, _spread(by_meaning), MEANING / 2)
     # "What did I eat yesterday?" shares no word with its answer, but "I am tired today" asks nothing.
     if not query.words or (personal and any(end <= now for _, end in query.spans)):
         period = dated if query.spans or only is None else only

@@ -18,7 +18,7 @@ from memory.secrets import mask
 BLOCK = 1024
 PASSAGE = 600
 """The most characters in a passage."""
-GAP = 4
+GAP = 8
 """Ids left unused between passages that are not neighbours."""
 PAUSE = 6 * 3600
 """Messages further apart in seconds are not neighbours."""

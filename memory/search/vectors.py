@@ -1,14 +1,17 @@
 """Storing embeddings compactly, and finding the passages nearest to one."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 from memory.database import Db
 from memory.search.store import IN_LIST, id_range
 
 SIGN_BITS = 512
-SHORTLIST = 200
+SHORTLIST = 400
+SAMPLE = 100
 
 
 @dataclass(frozen=True)
@@ -28,43 +31,52 @@ def pack(values: Sequence[float]) -> tuple[str, bytes]:
     return np.packbits(vector[:SIGN_BITS] > 0).tobytes().hex(), scaled.astype(np.int8).tobytes()
 
 
-def shortlist(db: Db, blocks: Collection[int], query: QueryVector, only: Collection[int] | None) -> list[int]:
-    """The passages whose signs differ least from the query's, which reads an eighth of the data."""
+def _signs(db: Db, blocks: Collection[int], size: int) -> tuple[Any, Any]:
+    """Arrays of the blocks' passage ids and of their signs, `size` bytes each."""
     import numpy as np
 
-    signs = pack(query.values)[0]
-    listed, packed = [], []
-    for block in sorted(blocks):
-        row = db.execute(
-            "SELECT group_concat(id), group_concat(signs, '') FROM search_vectors INDEXED BY "
-            "search_vectors_signs WHERE id BETWEEN ? AND ? AND length(signs) = ?",
-            (*id_range(block), len(signs)),
-        ).fetchone()
-        if row[0]:
-            listed.append(row[0])
-            packed.append(bytes.fromhex(row[1]))
-    if not listed:
-        return []
-    ids = np.fromstring(",".join(listed), np.int64, sep=",")
-    bits = np.frombuffer(b"".join(packed), np.uint8).reshape(len(ids), -1)
-    distances = np.bitwise_count(bits ^ np.frombuffer(bytes.fromhex(signs), np.uint8)).sum(1, np.uint16)
-    ids = ids[np.argsort(distances, kind="stable")]
-    if only is not None:
-        ids = ids[np.isin(ids, np.fromiter(only, np.int64))]
-    return list(ids[:SHORTLIST].tolist())
+    select = (
+        "SELECT group_concat(id), group_concat(signs, '') FROM search_vectors INDEXED BY search_vectors_signs "
+        "WHERE id BETWEEN ? AND ? AND length(signs) = ? HAVING count(*)"
+    )
+    rows = [row for block in sorted(blocks) for row in db.execute(select, (*id_range(block), size * 2))]
+    ids = np.fromstring(",".join(row[0] for row in rows), np.int64, sep=",")
+    return ids, np.frombuffer(b"".join(bytes.fromhex(row[1]) for row in rows), np.uint8).reshape(-1, size)
 
 
-def closeness(db: Db, ids: Collection[int], query: QueryVector) -> dict[int, float]:
-    """For those passages that have a vector: 0 if unrelated to the query, up to 1 if the same."""
+def _unit_vectors(db: Db, ids: Collection[int], width: int) -> tuple[list[int], Any]:
     import numpy as np
 
-    rows = db.execute(
-        f"SELECT id, vector FROM search_vectors WHERE id {IN_LIST} AND length(vector) = ?",
-        (json.dumps([*ids]), len(query.values)),
-    ).fetchall()
-    stored = np.frombuffer(b"".join(row[1] for row in rows), np.int8).reshape(-1, len(query.values))
-    matrix, vector = stored.astype(np.float32), np.array(query.values, np.float32)
-    lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) * np.linalg.norm(vector)
-    cosines = np.einsum("ij,j->i", matrix, vector) / np.maximum(lengths, 1e-9)
-    scaled = (cosines - query.unrelated) / max(1 - query.unrelated, 0.01)
-    return dict(zip((row[0] for row in rows), scaled.tolist(), strict=True))
+    select = f"SELECT id, vector FROM search_vectors WHERE id {IN_LIST} AND length(vector) = ?"
+    rows = db.execute(select, (json.dumps([*ids]), width)).fetchall()
+    matrix = np.frombuffer(b"".join(row[1] for row in rows), np.int8).reshape(-1, width).astype(np.float32)
+    return [row[0] for row in rows], matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1)
+
+
+def nearest(
+    db: Db, blocks: Collection[int], query: QueryVector, also: Collection[int], wanted: Callable[[int], bool]
+) -> tuple[dict[int, float], float]:
+    """Scores for the passages that stand out as near the query, and how close the nearest is.
+
+    Closeness runs from 0 for unrelated text to 1. Signs pick a shortlist, to which `also` is added.
+    """
+    import numpy as np
+
+    vector = np.array(query.values, np.float32)
+    vector /= np.linalg.norm(vector) or 1
+    ids, signs = _signs(db, blocks, len(pack(query.values)[0]) // 2)
+    aim = vector
+    if len(ids) >= SAMPLE:
+        # What all of a chat's passages share, such as its names and tone, tells none of them apart.
+        usual = _unit_vectors(db, ids[:: len(ids) // SAMPLE].tolist(), len(vector))[1].sum(0)
+        aim = vector - usual * (usual @ vector) / (usual @ usual or 1)
+    distances = np.bitwise_count(signs ^ np.packbits(aim[:SIGN_BITS] > 0)).sum(1, np.uint16)
+    shortlist = islice(filter(wanted, map(int, ids[np.argsort(distances, kind="stable")])), SHORTLIST)
+    found, matrix = _unit_vectors(db, {*shortlist, *also}, len(vector))
+    if not found:
+        return {}, 0
+    # A matrix product would wake BLAS's threads, which costs more than it saves at this size.
+    scores, cosines = np.einsum("ij,kj->ki", matrix, np.array([aim, vector]))
+    scores -= np.median(scores) if len(ids) >= SAMPLE else query.unrelated
+    closeness = (float(cosines.max()) - query.unrelated) / max(1 - query.unrelated, 0.01)
+    return {i: score for i, score in zip(found, scores.tolist(), strict=True) if score > 0}, closeness
