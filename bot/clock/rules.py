@@ -1,11 +1,13 @@
 """The recurrence rules that a reminder may have: those that can be said truthfully in plain English."""
 
 import re
+from calendar import month_name, monthrange
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
 
 UNITS = {"HOURLY": "hour", "DAILY": "day", "WEEKLY": "week", "MONTHLY": "month", "YEARLY": "year"}
 DAYS = {day[:2].upper(): f"{day}day" for day in ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")}
+COMMON_YEAR = 2001
 DAY = "|".join(DAYS)
 WEEKDAYS = ["MO", "TU", "WE", "TH", "FR"]
 # For each part: the pattern of one value, whether it may be a list, and what to say of a wrong one.
@@ -78,34 +80,36 @@ def _check_combination(parts: dict[str, str]) -> None:
 def describe(rule: str, start: datetime) -> str:
     parts = split(rule)
     unit, interval = UNITS[parts["FREQ"]], int(parts.get("INTERVAL", 1))
-    days, months = _values(parts, "BYDAY"), _numbers(parts, "BYMONTH")
-    if unit == "week" and not days:
+    days, months, hours = _values(parts, "BYDAY"), _numbers(parts, "BYMONTH"), _numbers(parts, "BYHOUR")
+    dates = _numbers(parts, "BYMONTHDAY")
+    # What a rule leaves out, it takes from its start.
+    if not days and unit == "week":
         days = [list(DAYS)[start.weekday()]]
-    if unit == "year" and not (days or months):
-        months = [start.month]
+    elif not days and unit in ("month", "year"):
+        dates = dates or [start.day]
+        months = months or ([start.month] if unit == "year" else [])
+    if unit == "hour" and interval == 1 and hours:
+        unit = "day"
     text = f"every {unit}" if interval == 1 else f"every {interval} {unit}s"
-    if position := parts.get("BYSETPOS"):
+    if dates:
+        text += " on the " + _join(_ordinal(date) + " day" * (date < 0) for date in dates)
+    elif position := parts.get("BYSETPOS"):
         text += f" on the {_ordinal(int(position))} {_days(days, 'or')}"
     elif days and days[0] not in DAYS:
         text += " on the " + _join(f"{_ordinal(int(day[:-2]))} {DAYS[day[-2:]]}" for day in days)
     elif days and interval == 1 and unit != "hour":
         text = f"every {_days(days)}"
+    elif days and unit in ("hour", "day"):
+        text += f"{', only' * (interval > 1)} on {_days(days).replace('day', 'days')}"
     elif days:
-        link = {"week": "on", "day": "if it is a"}.get(unit, "on every")
-        names = _days(days, "or" if unit == "day" else "and")
-        text += f" {link} {names}".replace("on weekday", "on weekdays").replace("on day", "on every day")
-    elif unit in ("month", "year"):
-        dates = _numbers(parts, "BYMONTHDAY") or [start.day]
-        text += " on the " + _join(_ordinal(date) + " day" * (date < 0) for date in dates)
-        if max(map(abs, dates)) > 28 and (len(months) != 1 or months == [2]):
-            text += " (when there is one)"
+        text += f" on {'every ' * (unit != 'week' or len(days) > 4)}{_days(days)}"
     if months:
-        text += " in " + _join(f"{start.replace(month=month, day=1):%B}" for month in months)
-    if hours := _numbers(parts, "BYHOUR"):
-        times = [f"{hour:02}:{int(parts.get('BYMINUTE', start.minute)):02}" for hour in hours]
-        text += (
-            f" if it is {_join(times, 'or')}" if unit == "hour" and interval > 1 else f" at {_join(times)}"
-        )
+        text += " in " + _join(month_name[month] for month in months)
+    if dates and max(map(abs, dates)) > min(monthrange(COMMON_YEAR, month)[1] for month in months or [2]):
+        text += " (when there is one)"
+    if hours:
+        times = _join(f"{hour:02}:{int(parts.get('BYMINUTE', start.minute)):02}" for hour in hours)
+        text += f"{', only' * (unit == 'hour')} at {times}"
     if count := parts.get("COUNT"):
         text += ", once" if count == "1" else f", {count} times"
     if "UNTIL" in parts:

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 MAX_NAME = 100
 MAX_CHOICES = 8
 OFFSET = re.compile(r"(?:utc|gmt)?([+-])([0-9]{1,2})(?:[:.]?([0-9]{1,2}))?")
-PLAIN_LETTERS = str.maketrans("đłıø", "dlio")
+PLAIN_LETTERS = str.maketrans({"đ": "d", "ł": "l", "ı": "i", "ø": "o", "&": "and"})
 HINT = "Try a large city near you, or a zone name such as Europe/Berlin."
 
 
@@ -59,7 +59,7 @@ def _places() -> dict[str, tuple[str, list[str]]]:
     countries = dict(_table("iso3166.tab"))
     by_country: dict[str, list[str]] = {}
     for code, _, key, *_ in _table("zone.tab"):
-        by_country.setdefault(countries[code].replace("&", "and"), []).append(key)
+        by_country.setdefault(countries[code], []).append(key)
     current = [key for keys in by_country.values() for key in keys]
     regions = tuple({key.split("/")[0] + "/" for key in current})
     former = [key for key in _keys().values() if key.startswith(regions)]

@@ -39,8 +39,9 @@ def _text(element: ElementTree.Element) -> str:
         return element.text or ""
     inner = "".join(map(_text, element))
     note = tag.removesuffix("Reference")
-    if note in NOTES and (note != tag or inner.strip()):
-        return f"[{note} {element.get(f'{namespace}{brace}id')}]" + (inner and f" {inner.lstrip()}")
+    if note in NOTES:
+        mark = f"[{note} {element.get(f'{namespace}{brace}id')}]"
+        return mark if note != tag else inner.strip() and f"{mark} {inner.lstrip()}"
     match tag:
         case "p":
             return f"{inner}\n"

@@ -10,9 +10,10 @@ from datetime import tzinfo
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from memory import memory_file
 from memory.text import decode
 from memory.transfer import json_lines, notes, telegram_export
-from memory.transfer.records import Record, UnreadableImport
+from memory.transfer.records import ImportedFact, Record, UnreadableImport
 
 MAX_NOTES_BYTES = 50 * 1024 * 1024
 EXPORT_MEMBER = "remembot.jsonl"
@@ -38,7 +39,7 @@ def read_records(path: Path, zone: tzinfo, progress: Callable[[int], None]) -> I
         raise UnreadableImport(f"Cannot read {path}: {error.strerror}. Name {ACCEPTED}.") from error
     except UnicodeError as error:
         raise UnreadableImport("The file is not valid UTF-8. Export it again, or save it so.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise UnreadableImport("The zip is cut off or damaged. Download or export it again.") from error
 
 
@@ -70,20 +71,20 @@ def _zipped(file: IO[bytes], zone: tzinfo) -> Iterator[Record]:
         ]
         if len(found) != 1:
             raise UnreadableImport(f"The zip must hold one {EXPORT_MEMBER}. Unpack it and name {ACCEPTED}.")
-        try:
-            member = archive.open(found[0].filename)
-        except RuntimeError as error:
-            raise UnreadableImport("The zip is encrypted or packed unusually. Unpack it first.") from error
-        yield from json_lines.read(io.TextIOWrapper(member, "utf-8-sig"), zone)
+        if found[0].flag_bits & 1:
+            raise UnreadableImport("The zip has a password. Unpack it first.")
+        yield from json_lines.read(io.TextIOWrapper(archive.open(found[0]), "utf-8-sig"), zone)
 
 
 def _notes(data: bytes, name: str, zone: tzinfo) -> Iterator[Record]:
     if len(data) > MAX_NOTES_BYTES:
         raise UnreadableImport(f"A file of notes may be {MAX_NOTES_BYTES >> 20} MB at most. Split it.")
     try:
+        if b"<!-- revision " in data[:1000] and (ours := memory_file.parse(data)):
+            return (ImportedFact(text, None) for text in ours.texts)
         lines = notes.lines_of(decode(data))
     except ValueError as error:
-        raise UnreadableImport(f"This is not a text file. Name {ACCEPTED}.") from error
+        raise UnreadableImport(f"Cannot read the file as text. Name {ACCEPTED}.") from error
     content = [line for line in lines if line.strip() and not notes.HEADING.match(line)]
     if name.endswith((".json", ".jsonl")):
         raise UnreadableImport("The file is empty or does not start as an export does. Export it again.")

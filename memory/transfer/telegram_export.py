@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
 from hashlib import blake2s
+from types import SimpleNamespace
 from typing import IO, Any
 
 import ijson
@@ -19,9 +20,10 @@ ATTACHMENTS = ("poll", "todo_list", "contact_information", "place_name", "locati
 def read(file: IO[bytes], encoding: str, zone: tzinfo) -> Iterator[ImportedMessage]:
     """Messages without words, such as bare photos, stickers and service notices, are left out."""
 
-    def rewound() -> codecs.StreamRecoder:
+    def rewound() -> SimpleNamespace:
         file.seek(0)
-        return codecs.EncodedFile(file, "utf-8", encoding)
+        # Only `read` recodes, and ijson would go past it to the file's own `readinto`.
+        return SimpleNamespace(read=codecs.EncodedFile(file, "utf-8", encoding).read)
 
     try:
         prefix, chat = _find_chat(ijson.parse(rewound()))
