@@ -1,0 +1,39 @@
+"""Everything that Remembot stores, and the work that turns conversations into lasting memory."""
+
+from memory import chats, erasure, facts, history, jobs, messages, search, secrets, sessions, state, text
+from memory.chats import Chat
+from memory.database import Database, Db, StorageError, connect, transaction
+from memory.erasure import ScrubFailed
+from memory.facts import Fact
+from memory.host import Host, Options
+from memory.keeper import Memory
+from memory.messages import Message
+from memory.sessions import Scope, Session
+
+__all__ = [
+    "Chat",
+    "Database",
+    "Db",
+    "Fact",
+    "Host",
+    "Memory",
+    "Message",
+    "Options",
+    "Scope",
+    "ScrubFailed",
+    "Session",
+    "StorageError",
+    "chats",
+    "connect",
+    "erasure",
+    "facts",
+    "history",
+    "jobs",
+    "messages",
+    "search",
+    "secrets",
+    "sessions",
+    "state",
+    "text",
+    "transaction",
+]

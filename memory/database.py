@@ -39,25 +39,29 @@ def migrations() -> list[str]:
     return [script.read_text("utf-8") for script in scripts]
 
 
-def connect(folder: Path) -> Db:
-    """Open the folder's database at the current format version, creating both if need be."""
-    path = folder / FILE_NAME
+def make_private(folder: Path) -> None:
+    """Create the data folder if need be, and close it to other accounts."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
-        if not path.exists():
-            path.touch(0o600)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot use the data folder {folder}: {error.strerror}. "
+            "Set REMEMBOT_DATA_DIR to a folder that this account owns."
+        ) from error
+
+
+def connect(folder: Path) -> Db:
+    """Open the folder's database at the current format version, creating both if need be."""
+    make_private(folder)
+    path = folder / FILE_NAME
+    try:
         db = sqlite3.connect(path, isolation_level=None, timeout=5)
         try:
             _prepare(db, path)
         except BaseException:
             db.close()
             raise
-    except OSError as error:
-        raise StorageError(
-            f"Cannot use the data folder {folder}: {error.strerror}. "
-            "Set REMEMBOT_DATA_DIR to a folder that this account owns."
-        ) from error
     except sqlite3.DatabaseError as error:
         remedy = (
             "Check that the disk has room and that no other program holds the file."

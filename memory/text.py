@@ -1,9 +1,18 @@
 """Small tools for text that people and models wrote."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, tzinfo
+from typing import TypeVar
 
 import chardet
+
+from catalog import estimate_tokens
+
+T = TypeVar("T")
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_MARKUP = re.compile('[<>"]')
 
 
 def decode(data: bytes, encodings: Sequence[str] | None = None) -> str:
@@ -14,8 +23,43 @@ def decode(data: bytes, encodings: Sequence[str] | None = None) -> str:
     return data.decode(encoding)
 
 
+def storable(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which SQLite and UTF-8 files cannot."""
+    return text.encode(errors="replace").decode()
+
+
 def one_line(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(_CONTROLS.sub(" ", storable(text)).split())
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def head(text: str, tokens: int) -> str:
+    """As much of the start of `text` as fits in `tokens`."""
+    text = text[: max(tokens, 0) * 8]
+    while text and (size := estimate_tokens(text)) > tokens:
+        text = text[: len(text) * tokens // size]
+    return text
+
+
+def fitting(items: Iterable[T], tokens: int, text: Callable[[T], str]) -> list[T]:
+    """The leading items whose texts, a line each, fit in `tokens`."""
+    taken = []
+    for item in items:
+        tokens -= estimate_tokens(text(item)) + 1
+        if tokens < 0:
+            break
+        taken.append(item)
+    return taken
+
+
+def fence(tag: str, text: str, **attributes: str) -> str:
+    """Mark `text` as data in a prompt. Nothing in it can close the tag or open another like it."""
+    inside = re.sub(rf"<(?=\s*+/?\s*+{tag})", "‹", text, flags=re.IGNORECASE)
+    described = "".join(f' {name}="{_MARKUP.sub("", one_line(text))}"' for name, text in attributes.items())
+    return f"<{tag}{described}>\n{inside}\n</{tag}>"
 
 
 def stamp(at: float, zone: tzinfo) -> str:
@@ -24,3 +68,8 @@ def stamp(at: float, zone: tzinfo) -> str:
 
 def day(at: float, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(at, zone):%Y-%m-%d}"
+
+
+def moment(at: float, zone: tzinfo) -> str:
+    """With the weekday, which models need to resolve "on Friday" and cannot work out."""
+    return f"{datetime.fromtimestamp(at, zone):%a %Y-%m-%d %H:%M}"

@@ -7,9 +7,10 @@ CREATE TABLE chats (
     model TEXT,
     persona TEXT,
     timezone TEXT,
+    forgetting TEXT,                           -- the words of a /forget that awaits its button
     revision INTEGER NOT NULL DEFAULT 0,       -- rises with every change to facts and every erasure
     tidy_size INTEGER NOT NULL DEFAULT 0,      -- size of the facts after the last tidy-up
-    files_stale INTEGER NOT NULL DEFAULT 0,
+    files_stale INTEGER NOT NULL DEFAULT 0,    -- changes that the files do not show yet
     file_revision INTEGER NOT NULL DEFAULT 0,  -- the revision last written to MEMORY.md
     file_stamp TEXT                            -- how MEMORY.md looked when last written or read
 );
@@ -110,7 +111,8 @@ CREATE TABLE outbox (
     chat_id INTEGER NOT NULL,
     topic_id INTEGER NOT NULL,
     content TEXT NOT NULL,                     -- JSON
-    pieces_sent INTEGER NOT NULL DEFAULT 0
+    pieces_sent INTEGER NOT NULL DEFAULT 0,
+    doubt INTEGER NOT NULL DEFAULT 0           -- grows with each unconfirmed try at the next piece
 );
 CREATE INDEX outbox_chat ON outbox (chat_id);
 

@@ -1,0 +1,227 @@
+"""The files that follow the database: MEMORY.md, HISTORY.md and the monthly history.
+
+Each is written whole from the database and swapped in, so no crash can lose or repeat an entry.
+"""
+
+import asyncio
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import structlog
+
+from memory import chats, facts, history, memory_file
+from memory.chats import Chat
+from memory.database import Database, Db
+from memory.host import Host
+from memory.text import day
+
+log = structlog.get_logger()
+
+HISTORY_WINDOW = 500
+TRIES = 20
+MEMORY = "MEMORY.md"
+HISTORY = "HISTORY.md"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rendered:
+    chat: Chat
+    memory: str
+    history: str
+    months: dict[str, str]
+    """The monthly files that need writing, by name."""
+    all_months: bool
+    rolled_ids: list[int]
+
+
+def render(db: Db, chat_id: int, default_zone: ZoneInfo, *, all_months: bool = False) -> Rendered:
+    chat = chats.get(db, chat_id)
+    zone = chat.zone(default_zone)
+
+    def page(entries: list[history.Entry], period: str = "") -> str:
+        heading = f"# History of {memory_file.name(chat)}{period}\n\n"
+        return heading + "".join(f"{entry.line(zone)}\n" for entry in entries)
+
+    older = history.latest(db, chat_id, skip=HISTORY_WINDOW)
+    written = {
+        row[0] for row in db.execute("SELECT id FROM history WHERE chat_id = ? AND rolled", (chat_id,))
+    }
+    by_month = defaultdict(list)
+    for entry in older:
+        by_month[day(entry.at, zone)[:7]].append(entry)
+    return Rendered(
+        chat=chat,
+        memory=memory_file.render(chat, facts.current(db, chat_id)),
+        history=page(history.latest(db, chat_id, HISTORY_WINDOW)),
+        months={
+            f"{month}.md": page(entries, f", {month}")
+            for month, entries in by_month.items()
+            if all_months or any(entry.id not in written for entry in entries)
+        },
+        all_months=not written,
+        rolled_ids=[entry.id for entry in older if entry.id not in written],
+    )
+
+
+class Files:
+    def __init__(self, database: Database, host: Host, zone: ZoneInfo) -> None:
+        self._database = database
+        self._host = host
+        self._zone = zone
+        self._lock = asyncio.Lock()
+
+    def folder(self, chat_id: int) -> Path:
+        return self._database.folder / "chats" / str(chat_id)
+
+    def edited(self, chat: Chat) -> bool:
+        """Whether someone has touched MEMORY.md. One stat call; make it off the event loop."""
+        return _stamp(self.folder(chat.id) / MEMORY) != chat.file_stamp
+
+    async def mend(self) -> None:
+        """Catch up on whatever a crash, or another process, left unwritten."""
+        query = "SELECT id FROM chats WHERE files_stale"
+        for (chat_id,) in await self._database.read(lambda db: db.execute(query).fetchall()):
+            await self.sync(chat_id)
+
+    async def sync(self, chat_id: int) -> bool:
+        """Read a person's edits back, then bring the files up to date. False if that must wait."""
+        async with self._lock:
+            try:
+                for _ in range(TRIES):
+                    if await self._publish(chat_id, *await self._read_back(chat_id)):
+                        break
+                    await asyncio.sleep(0.05)
+                else:
+                    return False
+            except OSError as error:
+                log.warning("files.unwritten", chat_id=chat_id, cause=error.strerror)
+                await self._host.trouble(
+                    f"files:{chat_id}",
+                    f"I cannot write to {self.folder(chat_id)}: {error.strerror}. The memory is safe in the "
+                    "database, and the files will follow once the folder is writable.",
+                )
+                return False
+        await self._host.recovered(f"files:{chat_id}", f"The files of chat {chat_id} are up to date again.")
+        return True
+
+    async def remove(self, chat_id: int) -> None:
+        async with self._lock:
+            if await asyncio.to_thread(self.folder(chat_id).exists):
+                await asyncio.to_thread(shutil.rmtree, self.folder(chat_id))
+
+    async def remove_holding(self, chat_id: int, holds: Callable[[str], bool]) -> None:
+        """Remove what else in a chat's folder holds erased words, such as an editor's backup copy."""
+
+        def sweep() -> None:
+            for path in self.folder(chat_id).rglob("*"):
+                ours = path.suffix == ".md" and (path.name == HISTORY or path.parent.name == "history")
+                if path.is_file() and not ours:
+                    content = path.read_bytes().replace(b"\0", b"").decode(errors="ignore")
+                    if any(holds(line) for line in content.splitlines() if not line.startswith(("#", "<!"))):
+                        path.unlink()
+
+        async with self._lock:
+            await asyncio.to_thread(sweep)
+
+    async def _read_back(self, chat_id: int) -> tuple[str | None, bool]:
+        """Returns the stamp of the MEMORY.md that is now accounted for, and whether it was readable."""
+        path = self.folder(chat_id) / MEMORY
+        chat, stamp = await self._database.read(lambda db: (chats.get(db, chat_id), _stamp(path)))
+        if stamp is None or stamp == chat.file_stamp:
+            return stamp, True
+        try:
+            saved = await asyncio.to_thread(_read, path)
+        except (OSError, ValueError) as error:
+            cause = "its encoding is damaged" if isinstance(error, UnicodeError) else error
+            log.warning("files.unreadable", chat_id=chat_id)
+            await self._host.trouble(
+                f"unreadable:{chat_id}",
+                f"I cannot read {path}: {cause}. No fact was changed and I will not overwrite it. "
+                "Save it as UTF-8 text, or delete it to have it written afresh.",
+            )
+            return stamp, False
+
+        def apply(db: Db) -> None:
+            if saved:
+                memory_file.apply(db, chat_id, saved)
+            chats.mark_files_stale(db, chat_id)
+            db.execute("UPDATE chats SET file_stamp = ? WHERE id = ?", (stamp, chat_id))
+
+        if await asyncio.to_thread(_stamp, path) == stamp:  # Otherwise the editor is still writing.
+            await self._database.write(apply)
+        return stamp, True
+
+    async def _publish(self, chat_id: int, stamp: str | None, readable: bool) -> bool:
+        """False if MEMORY.md was saved again meanwhile, and so has to be read first."""
+        chat = await self._database.read(chats.get, chat_id)
+        if not chat.files_stale and (stamp == chat.file_stamp or not readable):
+            return not readable or not await asyncio.to_thread(self.edited, chat)
+        rendered = await self._database.read(render, chat_id, self._zone)
+        await asyncio.to_thread(_write_history, self.folder(chat_id), rendered)
+        new_stamp = None
+        if readable:
+            path = self.folder(chat_id) / MEMORY
+            new_stamp = await asyncio.to_thread(
+                _replace, path, rendered.memory, lambda: _stamp(path) == stamp
+            )
+            if new_stamp is None:
+                return False
+            await self._host.recovered(f"unreadable:{chat_id}", f"{path} is readable again.")
+        await self._database.write(_record, rendered, new_stamp)
+        return True
+
+
+def _record(db: Db, rendered: Rendered, stamp: str | None) -> None:
+    chat = rendered.chat
+    if stamp:
+        query = "UPDATE chats SET file_revision = ?, file_stamp = ? WHERE id = ?"
+        db.execute(query, (chat.revision, stamp, chat.id))
+    query = "UPDATE chats SET files_stale = 0 WHERE id = ? AND files_stale = ?"
+    if db.execute(query, (chat.id, chat.files_stale)).rowcount:
+        db.executemany("UPDATE history SET rolled = 1 WHERE id = ?", [(id_,) for id_ in rendered.rolled_ids])
+
+
+def _stamp(path: Path) -> str | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
+
+
+def _read(path: Path) -> memory_file.Saved | None:
+    with path.open("rb") as file:
+        return memory_file.parse(file.read(memory_file.MAX_BYTES + 1))
+
+
+def _write_history(folder: Path, rendered: Rendered) -> None:
+    for name, text in rendered.months.items():
+        _replace(folder / "history" / name, text)
+    if rendered.all_months:
+        for path in (folder / "history").glob("*.md"):
+            if path.name not in rendered.months:
+                path.unlink()
+    _replace(folder / HISTORY, rendered.history)
+
+
+def _replace(path: Path, text: str, still_wanted: Callable[[], bool] = lambda: True) -> str | None:
+    """Swap in new content, asking `still_wanted` at the last moment. Returns the new file's stamp."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        with draft.open("wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        stamp = _stamp(draft)
+        if not still_wanted():
+            return None
+        draft.replace(path)
+        return stamp
+    finally:
+        draft.unlink(missing_ok=True)

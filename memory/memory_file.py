@@ -1,0 +1,83 @@
+"""MEMORY.md: its format, and how a person's edits to it become changes to the facts."""
+
+import re
+import time
+from dataclasses import dataclass
+
+from memory import chats, facts
+from memory.chats import Chat
+from memory.database import Db
+from memory.facts import Fact
+from memory.text import decode, one_line
+
+MAX_BYTES = 5_000_000
+# What editors save in. One accented word is too little to tell rarer code pages from Windows-1252.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030")
+_MARK = re.compile(r"^\s*<!--\s*revision\s+(\d{1,15})", re.IGNORECASE | re.MULTILINE)
+_BULLET = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)|-(?=[^\W\d])")
+_NOT_A_FACT = re.compile(r"\s*(?:#+(?:\s.*)?|<!--.*|[-=*_\s]*)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Saved:
+    revision: int | None
+    texts: list[str]
+
+
+def render(chat: Chat, current: list[Fact]) -> str:
+    return (
+        f"# Memory of {name(chat)}\n"
+        f"<!-- revision {chat.revision}. Add, change or remove bullets freely, but keep this line. -->\n\n"
+    ) + "".join(f"- {fact.text}\n" for fact in current)
+
+
+def name(chat: Chat) -> str:
+    return one_line(f"{chat.title} (chat {chat.id})" if chat.title else f"chat {chat.id}")
+
+
+def parse(data: bytes) -> Saved | None:
+    """None for an empty file. Raises ValueError for one that cannot be read."""
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES // 1_000_000} MB")
+    content = decode(data, _ENCODINGS)
+    if "\0" in content:
+        raise ValueError("it is not a text file")
+    if not content.strip():
+        return None
+    texts: list[str] = []
+    in_bullet = False
+    for line in content.splitlines():
+        if (bullet := _BULLET.match(line)) and line[bullet.end() :].strip():
+            texts.append(line[bullet.end() :])
+            in_bullet = True
+        elif _NOT_A_FACT.fullmatch(line):
+            in_bullet = False
+        elif in_bullet and line[0].isspace():
+            texts[-1] += line
+        else:
+            texts.append(line)
+    mark = _MARK.search(content)
+    return Saved(revision=int(mark[1]) if mark else None, texts=[one_line(text) for text in texts])
+
+
+def apply(db: Db, chat_id: int, saved: Saved) -> None:
+    """Apply only how the file differs from the revision it was opened at, so that later facts stay."""
+    chat = chats.get(db, chat_id)
+    revision = chat.file_revision if saved.revision is None else saved.revision
+    base = facts.as_of(db, chat_id, revision) if revision <= chat.revision else []
+    written = set(saved.texts)
+    unchanged = {form for fact in base for form in _forms(fact.text)}
+    removed = {fact.text for fact in base if written.isdisjoint(_forms(fact.text))}
+    now = time.time()
+    facts.change(
+        db,
+        chat_id,
+        "file",
+        add=[Fact(text=text, at=now, source="file") for text in saved.texts if text not in unchanged],
+        retire=[fact.id for fact in facts.current(db, chat_id) if fact.text in removed],
+    )
+
+
+def _forms(text: str) -> tuple[str, str]:
+    """Saving as Windows-1252 turns other scripts into question marks, which nobody means as an edit."""
+    return text, text.encode("cp1252", errors="replace").decode("cp1252")
