@@ -1,0 +1,152 @@
+"""One piece of a job: what the model is shown, and the transaction that stores its verified answer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from zoneinfo import ZoneInfo
+
+from catalog import Entry, Request, estimate_tokens
+from memory import chats, facts, history, jobs, messages, search, sessions
+from memory.chats import Chat
+from memory.consolidation import save_memory, tidy
+from memory.consolidation.save_memory import Proposal
+from memory.database import Db
+from memory.facts import Fact
+from memory.jobs import Job
+from memory.messages import Message
+from memory.secrets import mask
+from memory.text import fence, fitting, head
+
+MAX_TOKENS = 12_000
+"""More than this, and a one-paragraph entry and a 30 s limit no longer do the transcript justice."""
+MIN_TOKENS = 300
+RELATED_FACTS = 20
+_LINE_TOKENS = 40
+
+
+@dataclass(kw_only=True)
+class Piece:
+    """The start of what a job has left. `compose` settles how much of it one model is shown."""
+
+    job: Job
+    chat: Chat
+    zone: ZoneInfo
+    waiting: list[Message]
+    """Masked, and without what earlier pieces saved of the first."""
+    known: list[Fact]
+    related: list[Fact]
+    shown: list[Fact] = field(default_factory=list)
+    whole: list[Message] = field(default_factory=list)
+    part: Message | None = None
+    """The start of a message that is too long for one piece."""
+
+    def compose(self, _entry: Entry, room: int) -> Request:
+        room -= save_memory.TASK.tokens
+        related = facts.within(self.related, room // 8)
+        self.shown = sorted({*facts.within(self.known, room // 4), *related}, key=lambda f: (f.at, f.id))
+        listed = tidy.numbered(self.shown, self.zone)
+        room = min(room - estimate_tokens(listed), MAX_TOKENS)
+        if self.job.strikes > 1:
+            size = sum(estimate_tokens(message.line(self.zone)) for message in self.waiting)
+            room = min(room, max(min(room, size) >> (self.job.strikes - 1), MIN_TOKENS))
+
+        self.whole = fitting(self.waiting, room, lambda message: message.line(self.zone))
+        self.part = None if self.whole else _start_of(self.waiting[0], room)
+        transcript = "\n".join(message.line(self.zone) for message in self.taken)
+        return save_memory.TASK.request(f"{listed}\n{fence('transcript', transcript)}")
+
+    @property
+    def taken(self) -> list[Message]:
+        return [self.part] if self.part else self.whole
+
+
+def _start_of(message: Message, room: int) -> Message:
+    # Each line break becomes three characters in a transcript.
+    limit = len(head(message.text.replace("\n", "\n  "), room - _LINE_TOKENS).replace("\n  ", "\n"))
+    text = message.text[: max(limit, 1)]
+    if len(text) < len(message.text) and (cut := max(text.rfind("\n"), text.rfind(" "))) > len(text) // 2:
+        text = text[: cut + 1]
+    return replace(message, text=text)
+
+
+def _unsaved(db: Db, job: Job) -> Iterator[Message]:
+    rows = db.execute(
+        "SELECT * FROM messages WHERE session_id = ? AND state = 'live' AND id <= ifnull(?, id) ORDER BY id",
+        (job.session_id, job.last_message_id),
+    )
+    return map(Message.from_row, rows)
+
+
+def load(db: Db, job: Job, default_zone: ZoneInfo) -> Piece | None:
+    """None when the job has nothing left."""
+    waiting, size = [], 0
+    for message in _unsaved(db, job):
+        waiting.append(replace(message, text=mask(message.text)[message.saved_chars :]))
+        if (size := size + estimate_tokens(waiting[-1].text) + 10) > MAX_TOKENS:
+            break
+    if not waiting:
+        return None
+    chat = chats.get(db, job.chat_id)
+    everything = facts.current(db, chat.id)
+    known = facts.within(everything, facts.PROMPT_TOKENS)
+    said = "\n".join(message.text for message in waiting if message.role == "user")
+    related = set(search.related_facts(db, chat.id, said, RELATED_FACTS)) if everything else set()
+    return Piece(
+        job=job,
+        chat=chat,
+        zone=chat.zone(default_zone),
+        waiting=waiting,
+        known=known,
+        related=[fact for fact in everything if fact.id in related],
+    )
+
+
+def commit(db: Db, piece: Piece, proposal: Proposal) -> bool:
+    """Change the facts, add the entry and truncate. False, writing nothing, if memory changed meanwhile."""
+    chat_id = piece.chat.id
+    if (chat := chats.find(db, chat_id)) is None or chat.revision != piece.chat.revision:
+        return False
+    said_at = max(message.at for message in piece.taken)
+    removed = {facts.key(fact.text) for fact in facts.removed_by_people(db, chat_id, piece.taken[0].at)}
+    new = [Fact(text=t, at=said_at, source="chat") for t in proposal.facts if facts.key(t) not in removed]
+    facts.change(db, chat_id, "chat", add=new, retire=_obsolete(piece, proposal, said_at))
+    history.append(db, chat_id, proposal.entry, said_at)
+
+    if piece.part and len(piece.part.text) < len(piece.waiting[0].text):
+        saved = piece.part.saved_chars + len(piece.part.text)
+        db.execute("UPDATE messages SET saved_chars = ? WHERE id = ?", (saved, piece.part.id))
+    else:
+        messages.set_state(db, [message.id for message in piece.taken], "kept")
+    jobs.reschedule(db, piece.job, due_at=0, failures=0, strikes=0)
+    advance(db, piece.job)
+    tidy.queue_if_outgrown(db, chat, piece.job.payer)
+    return True
+
+
+def _obsolete(piece: Piece, proposal: Proposal, said_at: float) -> list[int]:
+    named = [fact for number, fact in enumerate(piece.shown, 1) if number in proposal.obsolete]
+    if len(piece.shown) >= 6 and len(named) > len(piece.shown) / 2:
+        return []
+    restated = {facts.key(text) for text in proposal.facts}
+    return [fact.id for fact in named if fact.at <= said_at and facts.key(fact.text) not in restated]
+
+
+def park(db: Db, piece: Piece, *, everything: bool) -> int:
+    """Set messages aside, whole and searchable, so that later jobs go on. Returns how many."""
+    ids = [message.id for message in (_unsaved(db, piece.job) if everything else piece.taken)]
+    messages.set_state(db, ids, "parked")
+    advance(db, piece.job)
+    return len(ids)
+
+
+def advance(db: Db, started: Job) -> None:
+    """Truncate the session, and end the job if nothing is left. /new may have extended it meanwhile."""
+    job = jobs.get(db, started.id)
+    if job is None or job.session_id is None or (session := sessions.get(db, job.session_id)) is None:
+        return
+    sessions.truncate(db, session)
+    in_mid_turn = db.execute("SELECT 1 FROM inbox WHERE session_id = ?", (session.id,)).fetchone()
+    if next(_unsaved(db, job), None) or (session.sealed and in_mid_turn):
+        return
+    jobs.remove(db, job)
+    if session.sealed:
+        db.execute("DELETE FROM sessions WHERE id = ?", (session.id,))
