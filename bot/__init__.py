@@ -1,0 +1,1 @@
+"""Remembot as its users meet it: Telegram, the terminal, the turn and the commands."""

@@ -1,0 +1,141 @@
+"""The running bot's shared parts, whichever front end it has."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import filelock
+import structlog
+
+from bot import access, reminders, spending
+from bot.mail import inbox
+from bot.mail.channel import TERMINAL
+from bot.settings import Settings, SetupError
+from catalog import Attempt, Catalog, Chain, Entry
+from memory import Chat, Database, Db, Memory, Options, state
+from memory.database import make_private
+
+log = structlog.get_logger()
+
+DEFAULT_MODEL = "default_model"
+_INCIDENT = "incident:"
+
+
+class AlreadyRunning(SetupError):
+    pass
+
+
+@contextmanager
+def folder_lock(folder: Path) -> Iterator[None]:
+    """Held by the one process that runs turns and jobs. The system releases it even after a crash."""
+    make_private(folder)
+    try:
+        held = filelock.FileLock(folder / "remembot.lock", mode=0o600).acquire(blocking=False)
+    except filelock.Timeout:
+        raise AlreadyRunning(
+            f"Another Remembot is running on {folder}. Stop it, or set REMEMBOT_DATA_DIR to another folder."
+        ) from None
+    with held:
+        yield
+
+
+class App:
+    """Also the memory's `Host`."""
+
+    def __init__(self, settings: Settings, catalog: Catalog, database: Database, options: Options) -> None:
+        self.settings = settings
+        self.catalog = catalog
+        self.database = database
+        self.chain = Chain(catalog, self._on_attempt)
+        self.memory = Memory(database, self.chain, self, options, catalog.embedding)
+        self.outgoing = asyncio.Event()
+        """Set after adding to the outbox."""
+        self.heard_at = 0.0
+        """When Telegram last showed that messages can arrive."""
+        self._incidents: set[str] = set()
+
+    @staticmethod
+    def options(settings: Settings) -> Options:
+        keep_seconds = settings.keep_days and settings.keep_days * 86400
+        return Options(
+            zone=settings.timezone, idle_seconds=settings.idle_minutes * 60, keep_seconds=keep_seconds
+        )
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, settings: Settings, catalog: Catalog, options: Options | None = None
+    ) -> AsyncIterator["App"]:
+        async with Database.open(settings.data_dir) as database:
+            app = cls(settings, catalog, database, options or cls.options(settings))
+            app._incidents = set(await database.read(state.starting_with, _INCIDENT))
+            try:
+                yield app
+            finally:
+                await app.chain.close()
+
+    async def run(self) -> None:
+        """The background work of the process that holds the folder's lock. Runs until cancelled."""
+        for notice in self.catalog.notices():
+            log.warning("catalog.notice", text=notice)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.memory.run())
+            tasks.create_task(reminders.run(self.database, self.settings, self.outgoing))
+            await self.chain.ready()
+            while True:
+                await self.database.write(inbox.forget_old_keys, time.time())
+                await self.database.write(spending.forget_old_attempts, time.time())
+                await asyncio.sleep(3600)
+
+    def default_model(self, db: Db) -> Entry:
+        return self._chosen(state.get(db, DEFAULT_MODEL)) or self.catalog.default
+
+    def model_of(self, db: Db, chat: Chat) -> Entry:
+        """A choice that has lost its key or retired gives way to the default, and is not forgotten."""
+        return self._chosen(chat.model) or self.default_model(db)
+
+    def _chosen(self, entry_id: str | None) -> Entry | None:
+        entry = self.catalog.entries.get(entry_id or "")
+        return entry if entry and not entry.hidden and self.catalog.usable(entry) else None
+
+    async def memory_route(self) -> list[Entry]:
+        return self.catalog.memory_route(await self.database.read(self.default_model))
+
+    async def over_budget(self, payer: int | None) -> bool:
+        return (
+            payer != TERMINAL and await self.database.read(spending.refusal, self.settings, payer) is not None
+        )
+
+    async def trouble(self, incident: str, text: str) -> None:
+        if incident not in self._incidents:
+            self._incidents.add(incident)
+            log.warning("incident.began", incident=incident, text=text)
+            await self._tell_admins(incident, f"⚠️ {text}", began=True)
+
+    async def recovered(self, incident: str, text: str) -> None:
+        if incident in self._incidents:
+            self._incidents.discard(incident)
+            log.info("incident.ended", incident=incident)
+            await self._tell_admins(incident, f"✅ {text}", began=False)
+
+    async def _tell_admins(self, incident: str, text: str, *, began: bool) -> None:
+        def record(db: Db) -> None:
+            state.remove(db, _INCIDENT + incident)
+            if began:
+                state.put(db, _INCIDENT + incident, text)
+            access.tell_admins(db, self.settings, text)
+
+        await self.database.write(record)
+        self.outgoing.set()
+
+    async def _on_attempt(self, attempt: Attempt) -> None:
+        entry = attempt.entry
+        await self.database.write(spending.record, attempt, self.settings.timezone)
+        gateway, model = f"gateway:{entry.gateway}", f"model:{entry.gateway}/{entry.model}"
+        if attempt.remedy:
+            await self.trouble(model if attempt.outcome == "retired" else gateway, attempt.remedy)
+        elif attempt.outcome == "ok":
+            await self.recovered(gateway, f"The {entry.gateway} gateway works again.")
+            await self.recovered(model, f"{entry.label} works again.")

@@ -1,0 +1,50 @@
+"""/usage"""
+
+import time
+
+from bot import spending
+from bot.commands.call import Call, paged
+from bot.mail.outbox import Outgoing
+from bot.spending import Spent, dollars
+from memory import Db
+from memory.text import day
+
+
+async def usage(call: Call) -> Outgoing:
+    app, settings = call.app, call.app.settings
+    today = day(time.time(), settings.timezone)
+    month = f"{today[:7]}-01"
+
+    def table(db: Db, title: str, user_id: int | None) -> str:
+        lines = [title]
+        for period, first_day in (("Today", today), ("This month", month)):
+            for purpose, memory in (("chat", False), ("memory", True)):
+                lines.append(
+                    f"{period}, {purpose}: {spending.since(db, first_day, user_id=user_id, memory=memory)}"
+                )
+        return "\n".join(lines)
+
+    def by_user(db: Db) -> list[str]:
+        rows = db.execute(
+            "SELECT user_id, (SELECT title FROM chats WHERE id = user_id), sum(tokens), total(cost),"
+            " total(iif(day = ?, cost, 0)) FROM spending WHERE day >= ? GROUP BY user_id ORDER BY 4 DESC",
+            (today, month),
+        )
+        return [
+            f"• {f'{name or user} ({user})' if user else 'Background and terminal'}:"
+            f" {Spent(tokens=tokens, cost=cost)}; today {dollars(cost_today)}"
+            for user, name, tokens, cost, cost_today in rows
+        ]
+
+    parts = [await app.database.read(table, "Your usage, failed attempts included", call.incoming.user_id)]
+    if not await call.is_admin():
+        budget = dollars(settings.user_daily_budget)
+        parts.append(f"Your budget is {budget} a day, from midnight ({settings.timezone.key}).")
+    elif not call.incoming.in_group:
+        page = paged(await app.database.read(by_user), call.number(), "usage")
+        parts += [
+            await app.database.read(table, "Everyone", None),
+            page.text and f"This month by user\n{page.text}",
+        ]
+        return Outgoing(text="\n\n".join(filter(None, parts)), buttons=[page.buttons])
+    return Outgoing(text="\n\n".join(parts))

@@ -1,0 +1,76 @@
+"""/users"""
+
+from dataclasses import replace
+
+from bot import access
+from bot.access import Member
+from bot.commands.call import Call, paged
+from bot.mail import outbox
+from bot.mail.channel import Refused
+from bot.mail.outbox import Button, Outgoing
+from bot.settings import Settings
+from memory import Db, Scope, chats
+from memory.text import shorten
+
+_ORDER = {"admin": "admin", "allowed": "allowed", "asked": "waiting", "denied": "denied"}
+
+
+async def users(call: Call) -> Outgoing | str:
+    database, settings = call.app.database, call.app.settings
+    if call.verb in ("allow", "deny", "revoke"):
+        if not (chat_id := call.number()):
+            raise Refused(f"Add the numeric id of a user or group, for example: /users {call.verb} 1234")
+        return await database.write(_decide, settings, chat_id, allow=call.verb == "allow")
+
+    members = await database.read(_members, settings)
+    page = paged(
+        [f"• {member}: {_ORDER[member.state]}" for member in members], call.number(), "users", size=10
+    )
+    everyone = "Everyone may use this bot, except those denied here.\n\n" * (settings.allowed_users == "*")
+    return Outgoing(
+        text=f"{everyone}{page.text}\n\nBy id: /users allow 1234, /users revoke 1234",
+        buttons=[*(_buttons(members[index]) for index in page.indexes), page.buttons],
+    )
+
+
+def _members(db: Db, settings: Settings) -> list[Member]:
+    names = {row[0]: row[1] for row in db.execute("SELECT id, title FROM chats WHERE id")}
+    listed = names if settings.allowed_users == "*" else settings.allowed_users
+    members = {id_: Member(id=id_, name=names.get(id_, ""), state="allowed") for id_ in listed}
+    for row in db.execute("SELECT id, name, state FROM access ORDER BY at DESC"):
+        if row["state"] != "asked" or row["id"] not in members:
+            members[row["id"]] = Member(
+                id=row["id"], name=names.get(row["id"]) or row["name"], state=row["state"]
+            )
+    members |= {id_: Member(id=id_, name=names.get(id_, ""), state="admin") for id_ in settings.admins}
+    return sorted(members.values(), key=lambda member: list(_ORDER).index(member.state))
+
+
+def _buttons(member: Member) -> list[Button]:
+    name = shorten(member.name or str(member.id), 20)
+    verbs = {"admin": [], "allowed": ["revoke"], "asked": ["allow", "deny"], "denied": ["allow"]}[
+        member.state
+    ]
+    return [(f"{verb.capitalize()} {name}", f"users {verb} {member.id}") for verb in verbs]
+
+
+def _decide(db: Db, settings: Settings, chat_id: int, *, allow: bool) -> str:
+    member = access.find(db, chat_id) or Member(id=chat_id, name=chats.get(db, chat_id).title, state="asked")
+    if (
+        chat_id in settings.admins
+        or access.admins(db, settings) == {chat_id}
+        or (allow and member.state == "admin")
+    ):
+        raise Refused(f"{member} is an admin. Set REMEMBOT_ADMINS to change who is.")
+    was_allowed = access.is_allowed(db, settings, chat_id)
+    access.record(db, replace(member, state="allowed" if allow else "denied"))
+    if allow and not was_allowed:
+        outbox.add(
+            db,
+            Scope(chat_id=chat_id),
+            "You are in. I remember our conversations, and this bot's admins can read that memory. "
+            "/help lists what I can do.",
+        )
+    return (
+        f"{member} may now use this bot." if allow else f"{member} may not use this bot. Its memory is kept."
+    )

@@ -1,0 +1,81 @@
+"""Working through a table's rows in order within a chat, and concurrently across chats."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, TypeVar
+
+import structlog
+
+from memory import Database, Db
+
+log = structlog.get_logger()
+K = TypeVar("K", bound=Hashable)
+
+CRASH_PAUSE = 2
+
+
+class Lanes(Generic[K]):
+    """Runs one task for each key that has rows.
+
+    `arrivals` lists the ids and keys of the rows after an id. `serve` does one step for a key, and
+    returns False when that key has nothing left.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        arrivals: Callable[[Db, int], list[tuple[int, K]]],
+        serve: Callable[[K], Awaitable[bool]],
+        wanted: asyncio.Event,
+    ) -> None:
+        self._database = database
+        self._arrivals = arrivals
+        self._serve = serve
+        self._wanted = wanted
+        self._seen = 0
+        self._open: dict[K, bool] = {}
+        """For each running lane, whether rows have arrived since its last step began."""
+        self._idle = asyncio.Event()
+
+    def rescan(self) -> None:
+        """Look at every row again, after some have changed their key."""
+        self._seen = 0
+        self._wanted.set()
+
+    async def idle(self) -> None:
+        """Return once every row that is stored now has been served."""
+        self._idle.clear()
+        self._wanted.set()
+        await self._idle.wait()
+
+    async def run(self) -> None:
+        self._wanted.set()
+        async with asyncio.TaskGroup() as tasks:
+            while await self._wanted.wait():
+                self._wanted.clear()
+                after = self._seen
+                rows = await self._database.read(self._arrivals, after)
+                if rows and self._seen == after:
+                    self._seen = max(row_id for row_id, _ in rows)
+                for _, key in rows:
+                    if key not in self._open:
+                        tasks.create_task(self._lane(key))
+                    self._open[key] = True
+                self._note_idleness()
+
+    async def _lane(self, key: K) -> None:
+        while self._open[key]:
+            self._open[key] = False
+            try:
+                if await self._serve(key):
+                    self._open[key] = True
+            except Exception:
+                log.exception("lane.crashed")
+                self._open[key] = True
+                await asyncio.sleep(CRASH_PAUSE)
+        del self._open[key]
+        self._wanted.set()
+
+    def _note_idleness(self) -> None:
+        if not self._open and not self._wanted.is_set():
+            self._idle.set()

@@ -1,0 +1,143 @@
+"""The front end for `remembot chat`: the same turn, commands and memory, in a terminal."""
+
+import asyncio
+import re
+import shutil
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from bot.app import App
+from bot.conversations import Conversations
+from bot.mail import outbox
+from bot.mail.channel import TERMINAL, Preview, Refused
+from bot.mail.inbox import Incoming, Pending, parse_command
+from bot.mail.lanes import Lanes
+from bot.mail.outbox import Button
+from memory import Scope, jobs
+from memory.text import storable
+
+SAVE_SECONDS = 45
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Terminal:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._interactive = sys.stdin.isatty() and sys.stdout.isatty()
+        self._streamed = ""
+        self._buttons: list[Button] = []
+
+    def serves(self, chat_id: int) -> bool:
+        return chat_id == TERMINAL
+
+    @asynccontextmanager
+    async def preview(self, item: Pending) -> AsyncIterator[Preview]:
+        yield Preview(show=self._show if self._interactive else None)
+
+    async def download(self, file_id: str) -> bytes:
+        raise Refused("Files can be sent only on Telegram.")
+
+    async def send_file(self, scope: Scope, path: Path) -> None:
+        target = Path(f"{path.stem}-{time.strftime('%Y%m%d-%H%M%S')}{path.suffix}")
+        await asyncio.to_thread(target.touch, 0o600)
+        await asyncio.to_thread(shutil.copyfile, path, target)
+        print(f"Saved {target}")
+
+    async def manages(self, chat_id: int, user_id: int) -> bool:
+        return True
+
+    async def run(self) -> None:
+        app, conversations = self._app, Conversations(self._app, self)
+        deliveries = Lanes(app.database, outbox.arrivals, self._deliver, app.outgoing)
+        await conversations.start()
+        if self._interactive:
+            print("Type a message, or /help. Ctrl-D leaves; /new first saves the conversation to memory.")
+        async with asyncio.TaskGroup() as tasks:
+            background = [
+                tasks.create_task(work()) for work in (conversations.lanes.run, deliveries.run, app.run)
+            ]
+            lines = _lines()
+            while True:
+                await conversations.lanes.idle()
+                await deliveries.idle()
+                print("> " * self._interactive, end="", flush=True)
+                if (line := await lines.get()) is None:
+                    break
+                if line:
+                    await conversations.receive([self._read(line)])
+            await self._let_jobs_finish()
+            for task in background:
+                task.cancel()
+
+    def _read(self, line: str) -> Incoming:
+        incoming = Incoming(
+            scope=Scope(chat_id=TERMINAL), user_id=TERMINAL, name="User", title="Terminal", at=time.time()
+        )
+        if choice := dict(enumerate(self._buttons, 1)).get(
+            int(line) if re.fullmatch(r"[0-9]{1,3}", line) else 0
+        ):
+            command, _, text = choice[1].partition(" ")
+            return replace(incoming, command=command, text=text, pressed=True)
+        if parsed := parse_command(line):
+            return replace(incoming, command=parsed.name, text=parsed.text)
+        return replace(incoming, text=line)
+
+    def _show(self, text: str) -> None:
+        """Print what is new. A reply that replaces a broken one starts again on a new line."""
+        text = _CONTROLS.sub("", storable(text)).strip()
+        print(
+            text.removeprefix(self._streamed) if text.startswith(self._streamed) else f"\n{text}",
+            end="",
+            flush=True,
+        )
+        self._streamed = text
+
+    async def _deliver(self, chat_id: int) -> bool:
+        if chat_id != TERMINAL or (parcel := await self._app.database.read(outbox.first, chat_id)) is None:
+            return False
+        outgoing = parcel.outgoing
+        self._buttons = [button for row in outgoing.buttons for button in row]
+        choices = "\n".join(f"  {number}. {label}" for number, (label, _) in enumerate(self._buttons, 1))
+        self._show(
+            "\n\n".join(
+                filter(None, [outgoing.text, outgoing.note, choices and f"Type a number:\n{choices}"])
+            )
+        )
+        self._streamed = ""
+        print(flush=True)
+        await self._app.database.write(outbox.remove, parcel)
+        return True
+
+    async def _let_jobs_finish(self) -> None:
+        deadline = time.monotonic() + SAVE_SECONDS
+        while (backlog := await self._app.database.read(jobs.backlog, TERMINAL)).jobs:
+            if backlog.failing or time.monotonic() > deadline:
+                print(
+                    "The last conversation is kept, and will be saved to memory at the next start.",
+                    file=sys.stderr,
+                )
+                break
+            await asyncio.sleep(0.05)
+        await self._app.memory.files.sync(TERMINAL)
+
+
+def _lines() -> asyncio.Queue[str | None]:
+    """Standard input, then None. The thread is a daemon, so that Ctrl-C does not wait for a line."""
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+
+    def read() -> None:
+        with (
+            suppress(RuntimeError),
+            open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as stdin,
+        ):
+            for line in stdin:
+                loop.call_soon_threadsafe(lines.put_nowait, line.strip())
+            loop.call_soon_threadsafe(lines.put_nowait, None)
+
+    threading.Thread(target=read, daemon=True).start()
+    return lines

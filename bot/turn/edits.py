@@ -1,0 +1,26 @@
+"""An edit corrects what is remembered, and gets no reply: /retry asks for one."""
+
+import time
+from dataclasses import replace
+
+from bot.mail import inbox
+from bot.mail.inbox import Pending
+from bot.turn.reading import Reading
+from memory import Db, messages, sessions
+
+
+def apply_edit(db: Db, item: Pending) -> None:
+    incoming, session = item.incoming, sessions.get(db, item.session_id)
+    if not inbox.close(db, [item]) or session is None or incoming.origin is None:
+        return
+    # A message that is not stored was erased, incognito or not meant for the bot, and must stay unknown.
+    original = messages.by_origin(db, item.scope.chat_id, incoming.origin)
+    edited = Reading(incoming=replace(incoming, attachment=None)).message
+    if original is None or edited is None or edited.text == original.text:
+        return
+    in_context = any(message.id == original.id for message in sessions.context(db, session.id))
+    if in_context and original.state == "live" and not incoming.attachment:
+        sessions.reword(db, session, original, edited.text)
+    else:
+        correction = replace(edited, text=f"[edited an earlier message to:]\n{edited.text}", origin=None)
+        sessions.append(db, session, [correction], time.time())
