@@ -1,0 +1,42 @@
+"""What subcommands share."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import click
+
+from bot import logs, settings
+from bot.settings import Config, Settings
+from memory import Chat, Db, chats, connect
+from memory.database import FILE_NAME
+
+CHAT_ID = click.IntRange(-(2**53), 2**53)
+CHAT_HELP = "The chat's id. `remembot history` lists them; the terminal's is 0."
+
+
+def load(*, quiet: bool = True) -> Config:
+    """Read the settings and start logging: only errors if `quiet`, since a command prints its own result."""
+    config = settings.load()
+    secrets = [
+        value for name, value in config.variables.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET"))
+    ]
+    chosen = "log_level" in config.settings.model_fields_set
+    logs.configure("error" if quiet and not chosen else config.settings.log_level, secrets)
+    return config
+
+
+@contextmanager
+def database(current: Settings) -> Iterator[Db]:
+    """The existing database. A mistyped folder must not pass for an empty memory."""
+    if not (current.data_dir / FILE_NAME).exists():
+        raise click.ClickException(
+            f"There is no database in {current.data_dir}. Run the bot first, or set REMEMBOT_DATA_DIR."
+        )
+    with closing(connect(current.data_dir)) as db:
+        yield db
+
+
+def known_chat(db: Db, chat_id: int) -> Chat:
+    if chat := chats.find(db, chat_id):
+        return chat
+    raise click.ClickException(f"There is no chat {chat_id}. `remembot history` lists the chats.")
