@@ -206,9 +206,7 @@ def test_our_own_facts_come_back_word_for_word(read):
 
 
 def test_history_entries_keep_their_times(read):
-    content = (
-        "# History\n\n[2027-01-02 14:05] Bees\nand honey\n[2027-01-02 14:06 to 15:00] Tea\n\n[2027-02-30] Odd"
-    )
+    content = "# History\n\n[2027-01-02 14:05] Bees\nand honey\n[2027-01-02\xa014:06 to 15:00] Tea\n\n[2027-02-30] Odd"
     assert read("2027-01.md", content) == [
         ImportedEntry("Bees and honey", AT),
         ImportedEntry("Tea", AT + 60),
@@ -223,7 +221,8 @@ REFUSALS = [
     ("result.json", export(message(), message(2))[:-40], "cut off"),
     ("result.json", export(message(date_unixtime="soon")), "Message 1 has no valid date"),
     ("result.json", '{"name": "left-pad"}', "no Telegram messages"),
-    ("result.json", "", "empty"),
+    ("result.json", '{"messages":' + "[" * 100_000, "nested more deeply"),
+    ("MEMORY.md", "\n", "empty"),
     ("messages.html", "<!DOCTYPE html><html>", "JSON as the format"),
     ("remembot.jsonl", lines({**HEADER, "version": 2}), "newer Remembot"),
     ("remembot.jsonl", lines(HEADER, {"type": "message", **SAID})[:-9], "Line 2 is cut off"),

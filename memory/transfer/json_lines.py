@@ -40,8 +40,9 @@ def read(file: IO[str], zone: tzinfo) -> Iterator[Record]:
                     header = _checked(fields)
                     continue
                 if header is None:
-                    text = one_line(fields["content"])
-                    fields = {"type": "entry", "text": text, "at": moment(fields["timestamp"], zone)}
+                    text, at = one_line(fields["content"]), moment(fields["timestamp"], zone)
+                    text = text if at else f"[{fields['timestamp']}] {text}"
+                    fields = {"type": "entry", "text": text, "at": at}
                 if fields["type"] not in shapes or fields.get("retired"):
                     continue
                 if header and not fields.get("origin"):

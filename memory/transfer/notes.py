@@ -31,7 +31,7 @@ def lines_of(text: str) -> list[str]:
 
 def moment(stamp: str, zone: tzinfo) -> float | None:
     """The time with which a stamp such as "2027-01-02 14:05 to 15:00" begins, if it is a real one."""
-    if found := MOMENT.match(stamp):
+    if found := MOMENT.match(one_line(stamp)):
         with suppress(ValueError):
             time = datetime.fromisoformat(found[0])
             if 1970 < time.year < 9000:

@@ -86,7 +86,7 @@ def _notes(data: bytes, name: str, zone: tzinfo) -> Iterator[Record]:
     except ValueError as error:
         raise UnreadableImport(f"Cannot read the file as text. Name {ACCEPTED}.") from error
     content = [line for line in lines if line.strip() and not notes.HEADING.match(line)]
-    if name.endswith((".json", ".jsonl")):
+    if not any(lines) or name.endswith((".json", ".jsonl")):
         raise UnreadableImport("The file is empty or does not start as an export does. Export it again.")
     if "history" in name or (content and notes.STAMP.match(content[0])):
         return notes.entries(lines, zone)

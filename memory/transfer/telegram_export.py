@@ -11,6 +11,9 @@ import ijson
 
 from memory.transfer.records import LATEST_TIME, ImportedMessage, UnreadableImport
 
+Event = tuple[str, str, Any]
+
+MAX_PATH_CHARACTERS = 2_000  # hundreds of levels
 REMEDY = "In Telegram Desktop, open the chat, choose Export chat history, and pick JSON."
 ACCOUNT_CHATS = ("chats.list.item", "left_chats.list.item")
 # What is worth keeping of a message that has no words of its own.
@@ -20,14 +23,19 @@ ATTACHMENTS = ("poll", "todo_list", "contact_information", "place_name", "locati
 def read(file: IO[bytes], encoding: str, zone: tzinfo) -> Iterator[ImportedMessage]:
     """Messages without words, such as bare photos, stickers and service notices, are left out."""
 
-    def rewound() -> SimpleNamespace:
+    def events() -> Iterator[Event]:
         file.seek(0)
         # Only `read` recodes, and ijson would go past it to the file's own `readinto`.
-        return SimpleNamespace(read=codecs.EncodedFile(file, "utf-8", encoding).read)
+        recoded = SimpleNamespace(read=codecs.EncodedFile(file, "utf-8", encoding).read)
+        # Each event spells out its path, so deep nesting costs its square; a small buffer stops it early.
+        for event in ijson.parse(recoded, buf_size=4096, use_float=True):
+            if len(event[0]) > MAX_PATH_CHARACTERS:
+                raise UnreadableImport(f"This JSON is nested more deeply than any export. {REMEDY}")
+            yield event
 
     try:
-        prefix, chat = _find_chat(ijson.parse(rewound()))
-        for number, message in enumerate(ijson.items(rewound(), f"{prefix}.item", use_float=True), 1):
+        prefix, chat = _find_chat(events())
+        for number, message in enumerate(ijson.items(events(), f"{prefix}.item"), 1):
             try:
                 if message.get("type") != "service" and (text := _words(message)).strip():
                     yield _message(message, text, chat, zone)
@@ -39,7 +47,7 @@ def read(file: IO[bytes], encoding: str, zone: tzinfo) -> Iterator[ImportedMessa
         ) from error
 
 
-def _find_chat(events: Iterator[tuple[str, str, Any]]) -> tuple[str, dict[str, Any]]:
+def _find_chat(events: Iterator[Event]) -> tuple[str, dict[str, Any]]:
     """Where the only chat's messages are, and its id, type and name."""
     chat: dict[str, Any] = {}
     found = None
