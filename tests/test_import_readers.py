@@ -206,7 +206,8 @@ def test_our_own_facts_come_back_word_for_word(read):
 
 
 def test_history_entries_keep_their_times(read):
-    content = "# History\n\n[2027-01-02 14:05] Bees\nand honey\n[2027-01-02\xa014:06 to 15:00] Tea\n\n[2027-02-30] Odd"
+    content = "# History\n\n[2027-01-02 14:05] Bees\nand honey\n"
+    content += "[2027-01-02\xa014:06 to 15:00] Tea\n\n[2027-02-30] Odd"
     assert read("2027-01.md", content) == [
         ImportedEntry("Bees and honey", AT),
         ImportedEntry("Tea", AT + 60),
