@@ -78,6 +78,7 @@ class Asking(Generic[T]):
 
     def _shrink(self, stated: int | None) -> bool:
         before, refused = self._size, self._size + self._max_tokens
+        worth_resending = not self._shrinks and (stated or 0) < self._limit
         if stated and SMALLEST_LIMIT <= stated < self._limit:
             self.health.learn_limit(self.entry, limit := stated)
         else:
@@ -87,8 +88,9 @@ class Asking(Generic[T]):
             return False
         self._shrinks += 1
         self._fit(limit)
-        # The same prompt is worth sending again only if the smaller max_tokens makes it fit.
-        return self._size < before or self._size + self._max_tokens <= min(limit, refused - 1)
+        # A short prompt overflows a small window through max_tokens alone, which has now shrunk.
+        fits = self._size + self._max_tokens <= min(limit, refused - 1)
+        return self._size < before or (worth_resending and fits)
 
     async def _exchange(self, meter: wire.Meter) -> Reply:
         # Noted now, because another walk may learn the same lesson while this request is out.

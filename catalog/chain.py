@@ -98,8 +98,12 @@ class Chain:
         return (await self._walk(route, SPEECH, lambda entry: _Errand(partial(send, entry)), payer)).value
 
     async def embed(
-        self, texts: Sequence[str], *, timeout: float, payer: int | None = None
-    ) -> list[list[float]]:  # noqa: ASYNC109
+        self,
+        texts: Sequence[str],
+        *,
+        timeout: float,  # noqa: ASYNC109 - running out is an attempt's outcome, not a cancellation
+        payer: int | None = None,
+    ) -> list[list[float]]:
         """A vector for each text, with `timeout` seconds for each 96. Raises NoModelAnswered.
 
         There is no fallback, since another model's vectors could not be compared with the stored ones.
@@ -132,7 +136,7 @@ class Chain:
             await self.walk(route[:1], KEY_CHECK, compose=lambda *_: request, accept=lambda _: None)
         except NoModelAnswered as failed:
             if (outcome := failed.outcomes[0]) not in ("empty", "rate_limited"):
-                trouble = f"{gateway_name} gave no answer ({outcome}); check the network and {gateway.base_variable}."
+                trouble = f"No answer from {gateway_name} ({outcome}); check the network and try again."
                 return remedy(outcome, route[0], gateway) or trouble
         return None
 

@@ -16,14 +16,14 @@ REMEDIES = {
     "bad_key": "{gateway.name} refuses the key; put a working one in {gateway.key_variable} and restart.",
     "no_credit": "The {gateway.name} account is out of credit; top it up or change {gateway.key_variable}.",
     "retired": "{gateway.name} does not offer {entry.model} (any more); name a current model in its place.",
-    "forbidden": "{gateway.key_variable} may not use {entry.model}; check the account's plan and permissions.",
+    "forbidden": "{gateway.key_variable} may not use {entry.model}; check the account's plan and rights.",
     "bad_address": "There is no model API at the address of {gateway.name}; check {gateway.base_variable}.",
 }
 # litellm rewrites some statuses, so the provider's code and wording go first.
 _WORDINGS = {
     "too_large": r"request.too.large|context.(length|window|size)|prompt is too long|input token count"
     r"|maximum prompt length|(entity|payload) too large",
-    "no_credit": r"insufficient.(quota|balance|credits)|credit balance is too low|any credits|available credits",
+    "no_credit": r"insufficient.(quota|balance|credits)|credit balance is too low|(any|available) credits",
     "bad_key": r"(invalid|incorrect).api.key|api.key.(not valid|expired|invalid)",
     "no_forcing": r"tool.choice",
     "no_tools": r"not support (tools|tool use|function call)|support tool use",

@@ -1,11 +1,25 @@
 """Loads litellm: late, offline and silent."""
 
+import asyncio
 import gc
+import importlib
 import logging
 import os
 import threading
 import warnings
 from typing import Any
+
+# What litellm would import on the event loop, at the first call that needs it.
+LATE_MODULES = (
+    "anyio._backends._asyncio",
+    "litellm.completion_extras.litellm_responses_transformation.transformation",
+    "litellm.litellm_core_utils.default_encoding",
+    "litellm.llms.anthropic.chat.handler",
+    "litellm.llms.groq.chat.transformation",
+    "litellm.llms.gemini.chat.transformation",
+    "litellm.llms.vertex_ai.context_caching.vertex_ai_context_caching",
+    "litellm.llms.openai.responses.transformation",
+)
 
 _lock = threading.Lock()
 _litellm: Any = None
@@ -26,11 +40,16 @@ def load() -> None:
         # Their records and warnings quote requests, replies and addresses.
         for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy", "openai._base_client"):
             logging.getLogger(name).disabled = True
-        warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+        warnings.filterwarnings("ignore", module=r"(litellm|pydantic)\b")
         import litellm
 
         litellm.suppress_debug_info = True
-        # Its half a million objects live for ever; scanning them would stall the event loop at times.
+        # Its tokenizers take half a second to load, on the event loop, for counts that we do not use.
+        litellm.disable_token_counter = True
+        for name in LATE_MODULES:
+            importlib.import_module(name)
+        asyncio.run(_rehearse(litellm))
+        # Its objects live for ever; scanning them would stall the event loop at times.
         gc.freeze()
         _litellm = litellm
 
@@ -38,8 +57,30 @@ def load() -> None:
 async def close() -> None:
     """Closes the connections and the background task that litellm keeps for the process."""
     if _litellm is not None:
-        from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
+        await _release(_litellm)
 
-        await GLOBAL_LOGGING_WORKER.stop(discard_pending=True)
-        await _litellm.close_litellm_async_clients()
-        _litellm.in_memory_llm_clients_cache.flush_cache()
+
+async def _rehearse(litellm: Any) -> None:
+    """Makes litellm build its classes and certificate store now. No socket is opened."""
+    from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
+
+    get_ssl_configuration()
+    call = {"messages": [{"role": "user", "content": "Hi"}], "api_key": "-", "api_base": "http://127.0.0.1"}
+    litellm.network_mock = True
+    try:
+        await litellm.acompletion("openai/rehearsal", **call)
+        async for _ in await litellm.acompletion(
+            "anthropic/rehearsal", stream=True, mock_response="Hi", **call
+        ):
+            pass
+    finally:
+        litellm.network_mock = False
+        await _release(litellm)
+
+
+async def _release(litellm: Any) -> None:
+    from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
+
+    await GLOBAL_LOGGING_WORKER.stop(discard_pending=True)
+    await litellm.close_litellm_async_clients()
+    litellm.in_memory_llm_clients_cache.flush_cache()

@@ -129,5 +129,6 @@ class Catalog:
         """The entry and those that its pointers lead to, usable or not."""
         seen = {entry.id: entry}
         while entry.fallback and entry.fallback not in seen:
-            entry = seen[entry.fallback] = self.entries[entry.fallback]
+            entry = self.entries[entry.fallback]
+            seen[entry.id] = entry
         return list(seen.values())

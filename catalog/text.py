@@ -3,13 +3,22 @@
 import re
 
 # Hundredths of a token for each byte of UTF-8: a character beyond ASCII is paid for by its first byte.
+_WEIGHT_CLASSES = {
+    rb"[a-z ]": 27,
+    rb"[A-Z]": 60,
+    rb"[\x00-\x7f]": 85,
+    rb"[\x80-\xbf]": 0,
+    rb"[\xc0-\xcc]": 120,  # accented Latin
+    rb"[\xcd-\xdf]": 55,  # Greek to Arabic
+    rb"\xe0": 80,  # India's scripts, Thai
+    rb"\xe1": 230,  # Ethiopic, Khmer, Vietnamese tones
+    rb"[\xe2-\xef]": 130,  # symbols, Chinese, Japanese, Korean
+    rb"[\xf0-\xff]": 255,  # emoji
+}
 _WEIGHTS = bytes(
-    next(weight for pattern, weight in (
-        (rb"[a-z ]", 27), (rb"[A-Z]", 60), (rb"[\x00-\x7f]", 85), (rb"[\x80-\xbf]", 0),
-        (rb"[\xc0-\xcc]", 120), (rb"[\xcd-\xdf]", 55), (rb"\xe0", 80), (rb"[\xe1-\xef]", 130), (rb".", 255),
-    ) if re.match(pattern, bytes([byte])))
+    next(weight for pattern, weight in _WEIGHT_CLASSES.items() if re.match(pattern, bytes([byte])))
     for byte in range(256)
-)  # fmt: skip
+)
 
 _TAG = r"<(?P<closing>/?)(?:think|thinking|thought|reasoning)>"
 _FENCE = r"(?P<fence>`{3,20}|(?<!\S)~{3,20})"

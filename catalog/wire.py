@@ -69,13 +69,19 @@ def chat_arguments(
     return arguments
 
 
+def _ran_out(choice: Any) -> bool:
+    # Beside a tool call, litellm replaces Gemini's reason with "tool_calls".
+    native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
+    return choice.finish_reason == "length" or native == "MAX_TOKENS"
+
+
 async def complete(entry: Entry, arguments: dict[str, Any], meter: Meter) -> Reply:
     with translated():
         response = await library.loaded().acompletion(**arguments)
         meter.answered, meter.usage = True, getattr(response, "usage", None)
         choice = response.choices[0]
         raw = choice.message.model_dump(exclude_none=True)
-    reply = messages.reply_from(raw, entry, cut_off=choice.finish_reason == "length")
+    reply = messages.reply_from(raw, entry, cut_off=_ran_out(choice))
     meter.written += [raw.get("content", ""), *(call.arguments for call in reply.tool_calls)]
     return reply
 
@@ -120,7 +126,7 @@ class _Draft:
         self._meter.usage = getattr(chunk, "usage", None) or self._meter.usage
         for choice in chunk.choices:
             delta = choice.delta
-            self.cut_off |= choice.finish_reason == "length"
+            self.cut_off |= _ran_out(choice)
             self._meter.written += [delta.content or "", getattr(delta, "reasoning_content", None) or ""]
             self._meter.written += [call.function.arguments or "" for call in delta.tool_calls or ()]
             if delta.tool_calls or any(getattr(delta, name, None) for name in messages.PRIVATE_FIELDS):

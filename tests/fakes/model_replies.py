@@ -29,7 +29,7 @@ def parsed(arguments):
 
 def chat(call, say):
     message = {"role": "assistant", "content": say.text}
-    if say.reasoning:
+    if say.reasoning and call.gateway not in ("openai", "mistral"):
         message["reasoning" if call.gateway == "groq" else "reasoning_content"] = say.reasoning
     if say.calls:
         message["tool_calls"] = [
@@ -69,7 +69,7 @@ def chat_events(call, say):
         )
         yield chunk({"tool_calls": [{"index": index, "function": {"arguments": text[9:]}}]})
     yield chunk({}, choice["finish_reason"])
-    if usage and call.body.get("stream_options", {}).get("include_usage"):
+    if usage and (call.gateway == "mistral" or call.body.get("stream_options", {}).get("include_usage")):
         yield whole | {"choices": [], "usage": usage}
     yield "[DONE]"
 
@@ -209,10 +209,14 @@ def embeddings(call, say):
     }
 
 
+def gemini_embeddings(call, say):
+    return {"embeddings": [{"values": one["embedding"]} for one in embeddings(call, say)["data"]]}
+
+
 def failure(route, fail):
     if route == "anthropic":
         return {"type": "error", "error": {"type": fail.code or "api_error", "message": fail.message}}
-    if route == "gemini":
+    if route.startswith("gemini"):
         return {"error": {"code": fail.status, "message": fail.message, "status": fail.code or "UNKNOWN"}}
     details = {"message": fail.message, "type": "invalid_request_error", "code": fail.code}
     if fail.failed_generation is not None:
@@ -220,7 +224,10 @@ def failure(route, fail):
     return {"error": details}
 
 
-WHOLE = {write.__name__: write for write in (chat, responses, anthropic, gemini, transcription, embeddings)}
+WHOLE = {
+    write.__name__: write
+    for write in (chat, responses, anthropic, gemini, transcription, embeddings, gemini_embeddings)
+}
 EVENTS = {
     "chat": chat_events,
     "responses": responses_events,

@@ -11,7 +11,7 @@ FIELDS = {
     "assistant": {"role", "content", "name", "tool_calls"},
     "tool": {"role", "content", "name", "tool_call_id"},
 }
-EXTRA_FIELDS = {"deepseek": {"reasoning_content"}}
+EXTRA_FIELDS = {gateway: {"reasoning_content"} for gateway in ("deepseek", "xai", "endpoint")}
 IMAGE_TOKENS = 800
 
 
@@ -136,8 +136,8 @@ READERS = {"chat": read_chat, "responses": read_responses, "anthropic": read_ant
 
 def read(call):
     """Fills in the call from its body. Raises Fail for a request that is not well formed."""
-    if call.route == "embeddings":
-        texts = call.body["input"]
+    if call.route.endswith("embeddings"):
+        texts = call.body.get("input") or [text_of(one["content"]["parts"]) for one in call.body["requests"]]
         call.messages = [Message("user", text) for text in ([texts] if isinstance(texts, str) else texts)]
         require(0 < len(call.messages) <= 2048, "input must hold 1 to 2048 items")
         require(all(message.text for message in call.messages), "input cannot be an empty string")

@@ -18,7 +18,7 @@ class Message:
 
 @dataclass
 class Call:
-    """One request. The route is chat, responses, anthropic, gemini, transcription or embeddings."""
+    """One request. The route is chat, responses, anthropic, gemini, transcription or (gemini_)embeddings."""
 
     gateway: str
     route: str

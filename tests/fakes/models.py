@@ -66,7 +66,10 @@ OPENAI_PATHS = {
 PATHS = {
     "openai": OPENAI_PATHS | {"v1/responses": "responses"},
     "anthropic": {"v1/messages": "anthropic"},
-    "gemini": {r"v1beta/models/(?P<model>[^:]+):(?P<verb>generateContent|streamGenerateContent)": "gemini"},
+    "gemini": {
+        r"v1beta/models/(?P<model>[^:]+):(?P<verb>generateContent|streamGenerateContent)": "gemini",
+        r"v1beta/models/(?P<model>[^:]+):batchEmbedContents": "gemini_embeddings",
+    },
 }
 AUDIO_TYPES = ("flac", "mp3", "mp4", "mpeg", "mpga", "m4a", "ogg", "opus", "wav", "webm")
 NOT_FOUND_PAGE = "<!DOCTYPE html><html><body><h1>404 Not Found</h1></body></html>"
@@ -166,7 +169,7 @@ class FakeModels:
                 body = await (read_form(request) if route == "transcription" else request.json())
                 call = Call(gateway, route, found.groupdict().get("model") or body["model"], body)
                 call.stream = bool(body.get("stream")) or path.endswith("streamGenerateContent")
-                header = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}.get(route, "authorization")
+                header = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}.get(gateway, "authorization")
                 call.key = request.headers.get(header, request.query.get("key", "")).removeprefix("Bearer ")
                 return call
         return None
@@ -181,7 +184,7 @@ class FakeModels:
 
     def _check(self, call):
         if call.key != self.key(call.gateway):
-            if call.route == "gemini":
+            if call.gateway == "gemini":
                 raise Fail(400, "API key not valid. Please pass a valid API key.", "INVALID_ARGUMENT")
             code = "authentication_error" if call.route == "anthropic" else "invalid_api_key"
             raise Fail(401, "Invalid API Key", code)
