@@ -200,7 +200,7 @@ class Chain:
             async with asyncio.timeout(seconds):
                 value = await errand.send(meter)
             outcome = "ok"
-            self._health.answered(entry)
+            self._health.answered(entry, policy)
             return value
         except TimeoutError:
             raise Failure(outcome := "timeout") from None

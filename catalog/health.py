@@ -20,6 +20,10 @@ class Rest(NamedTuple):
     cause: str
 
 
+def _rest_keys(entry: Entry, policy: Policy) -> set[tuple[str, bool]]:
+    return {(entry.gateway, False), (entry.target, False), (entry.target, policy.background)}
+
+
 class Health:
     def __init__(self) -> None:
         self.refusals: set[tuple[str, str]] = set()
@@ -41,13 +45,12 @@ class Health:
                 time.monotonic() + seconds, kind
             )
 
-    def answered(self, entry: Entry) -> None:
-        for name in (entry.gateway, entry.target):
-            self._rests.pop((name, False), None)
+    def answered(self, entry: Entry, policy: Policy) -> None:
+        for key in _rest_keys(entry, policy):
+            self._rests.pop(key, None)
 
     def rest(self, entry: Entry, policy: Policy) -> Rest | None:
-        keys = [(entry.gateway, False), (entry.target, False), (entry.target, policy.background)]
-        rests = [self._rests[key] for key in keys if key in self._rests]
+        rests = [self._rests[key] for key in _rest_keys(entry, policy) if key in self._rests]
         return max((rest for rest in rests if rest.until > time.monotonic()), default=None)
 
     def resting(self) -> dict[str, float]:

@@ -84,3 +84,4 @@ async def _release(litellm: Any) -> None:
     await GLOBAL_LOGGING_WORKER.stop(discard_pending=True)
     await litellm.close_litellm_async_clients()
     litellm.in_memory_llm_clients_cache.flush_cache()
+    await asyncio.sleep(0)  # each dropped client starts a last task

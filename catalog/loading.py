@@ -46,14 +46,15 @@ def load(env: Mapping[str, str], folder: Path) -> tuple[dict[str, Gateway], dict
                 f'{where} fallback "{fallback}" is no {kind} model; {suggest(fallback, peers)}'
             )
         model = table.get("model") or name
-        fields = {"label": name, "request_limit": sections["gateways"][gateway].get("request_limit")}
+        fields: Table = {"request_limit": sections["gateways"][gateway].get("request_limit")}
         fields |= _known(prices, gateways[gateway], model) | table
         price = fields.get("input_price") or 0
         fields.setdefault(
             "tier", "premium" if price >= PREMIUM_PRICE else "standard" if price >= 1 else "economy"
         )
-        fields |= {"gateway": gateway, "model": model, "fallback": fallback or None}
-        entries[name] = Entry(id=name, **fields | {"request_limit": fields["request_limit"] or None})
+        fields |= {"label": table.get("label") or name, "gateway": gateway, "model": model}
+        fields |= {"fallback": fallback or None, "request_limit": fields["request_limit"] or None}
+        entries[name] = Entry(id=name, **fields)
     return gateways, entries
 
 
