@@ -6,13 +6,14 @@ from datetime import tzinfo
 
 from memory.database import Db
 from memory.search import ranking, store, words
-from memory.search.query import parse
+from memory.search.query import Query, parse
 from memory.search.store import Kind, Passage
 from memory.search.vectors import QueryVector
 from memory.text import day, one_line
 
 DEFAULT_BUDGET = 2500
 """Characters recalled for a turn."""
+SHORTEST = 20
 MOST_CANDIDATES = 2000
 TRANSCRIPT_CHARS = 100_000
 
@@ -36,7 +37,7 @@ def recall(
     """
     skipped = {i for kind in Kind for i in store.passage_ids(db, kind, (n for k, n in skip if k == kind))}
     parsed = parse(query, now, zone)
-    count = min(max(budget // 30, 100), MOST_CANDIDATES)
+    count = min(max(budget // 20, 150), MOST_CANDIDATES)
     ranked = ranking.rank(
         db, chat_id, parsed, count=count, skipped=skipped, now=now, between=between, vector=vector
     )
@@ -52,14 +53,23 @@ def recall(
         seen[label, piece] += 1
         if not piece or seen[label, piece] > 2:
             continue
-        piece = "…" * (passage.start > 0) + piece + "…" * (passage.stop < len(text))
         head = f"[{day(passage.at, zone)}] {one_line(label)}: "
-        if not chosen and len(head) + 20 < room <= len(head + piece):
-            piece = piece[: room - len(head) - 2] + "…"
+        width = room - len(head + "……\n")
+        if not chosen and SHORTEST < width < len(piece) - len("……"):
+            start = passage.start + _densest(piece, parsed, width)
+            passage, piece = passage._replace(start=start, stop=start + width), text[start : start + width]
+        piece = "…" * (passage.start > 0) + piece + "…" * (passage.stop < len(text))
         if len(head + piece) < room:
             chosen[passage] = head + piece
             room -= len(head + piece) + 1
     return _join(chosen)
+
+
+def _densest(text: str, query: Query, width: int) -> int:
+    """Where to start so that `width` characters hold the most of the query, for a very small budget."""
+    sought = {term for terms in query.words.values() for term in terms}
+    starts = [*range(0, len(text) - width, width // 4), len(text) - width]
+    return max(reversed(starts), key=lambda start: len(sought & words.terms(text[start : start + width])))
 
 
 def _join(lines: dict[Passage, str]) -> str:

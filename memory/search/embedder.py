@@ -3,10 +3,10 @@
 import asyncio
 import math
 import operator
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from statistics import fmean
+from time import monotonic
 from typing import NamedTuple
 
 import structlog
@@ -20,6 +20,7 @@ from memory.secrets import mask
 log = structlog.get_logger()
 
 BATCH = 64
+CONTEXT_CHARS = 300
 BATCH_TIMEOUT = 60.0
 QUERY_TIMEOUT = 1.5
 QUERY_REST = 60.0
@@ -37,29 +38,36 @@ _UNRELATED = (
 
 class _Batch(NamedTuple):
     block: int
-    ids: range
-    passages: list[store.Passage]
-    texts: list[str]
+    texts: dict[int, str]
+    sources: list[store.Passage]
 
 
 def _next_batch(db: Db, model_id: str) -> _Batch | None:
+    """Each passage goes with the one before it, without which "Yes, on Friday" means nothing."""
     row = db.execute(
-        "SELECT id, last_id, iif(model = ?1, embedded_id, 0) FROM search_blocks "
+        "SELECT id, model = ?1 FROM search_blocks "
         "INDEXED BY search_blocks_finished WHERE finished < ?1 OR finished > ?1 LIMIT 1",
         (model_id,),
     ).fetchone()
     if row is None:
         return None
-    block, last_id, embedded_id = row
-    ids = range(max(embedded_id + 1, block * store.BLOCK), last_id + 1)[:BATCH]
-    passages, reader = store.passages(db, ids), store.Texts(db)
-    texts = [f"{label}: {text[p.start : p.stop]}" for p in passages for label, text in [reader.of(p)]]
-    return _Batch(block, ids, passages, texts)
+    block, same_model = row
+    missing = db.execute(
+        "SELECT id FROM search_passages p WHERE id BETWEEN ? AND ? "
+        "AND NOT (? AND EXISTS (SELECT 1 FROM search_vectors WHERE id = p.id)) ORDER BY id LIMIT ?",
+        (*store.id_range(block), same_model, BATCH),
+    )
+    ids = [row[0] for row in missing]
+    sources = store.passages(db, {*ids, *(i - 1 for i in ids if i % store.BLOCK)})
+    reader = store.Texts(db)
+    lines = {p.id: f"{label}: {text[p.start : p.stop]}\n" for p in sources for label, text in [reader.of(p)]}
+    texts = {i: (lines.get(i - 1, "")[-CONTEXT_CHARS:] + lines[i]).strip() for i in ids}
+    return _Batch(block, texts, sources)
 
 
 def _save(db: Db, model_id: str, batch: _Batch, packed: list[tuple[str, bytes]]) -> None:
     """Store the batch's vectors, unless a passage was erased meanwhile: then it is read afresh."""
-    if store.passages(db, batch.ids) != batch.passages:
+    if store.passages(db, (passage.id for passage in batch.sources)) != batch.sources:
         return
     db.execute(
         "DELETE FROM search_vectors WHERE id BETWEEN ? AND ? "
@@ -68,12 +76,10 @@ def _save(db: Db, model_id: str, batch: _Batch, packed: list[tuple[str, bytes]])
     )
     db.executemany(
         "INSERT OR REPLACE INTO search_vectors VALUES (?, ?, ?)",
-        [(passage.id, *vector) for passage, vector in zip(batch.passages, packed, strict=True)],
+        [(passage_id, *vector) for passage_id, vector in zip(batch.texts, packed, strict=True)],
     )
-    db.execute(
-        "UPDATE search_blocks SET model = ?, embedded_id = min(?, last_id) WHERE id = ?",
-        (model_id, batch.ids[-1], batch.block),
-    )
+    db.execute("UPDATE search_blocks SET model = ? WHERE id = ?", (model_id, batch.block))
+    store.recount(db, batch.block)
 
 
 def _cosine(a: Sequence[float], b: Sequence[float]) -> float:
@@ -118,13 +124,13 @@ class Embedder:
     async def catch_up(self) -> None:
         """Embed all that has no vector from this model. Raises NoModelAnswered, keeping what is done."""
         while batch := await self._database.read(_next_batch, self._model_id):
-            found = await self._embed(batch.texts, BATCH_TIMEOUT) if batch.texts else []
+            found = await self._embed([*batch.texts.values()], BATCH_TIMEOUT)
             packed = await asyncio.to_thread(list, map(vectors.pack, found))
             await self._database.write(_save, self._model_id, batch, packed)
 
     async def query(self, text: str) -> QueryVector | None:
         """The vector for `recall`. None for small talk, and for a minute after a slow or failed call."""
-        if not words.keywords(words.lower(text[:QUERY_CHARS])) or time.monotonic() < self._resting_until:
+        if not words.keywords(words.lower(text[:QUERY_CHARS])) or monotonic() < self._resting_until:
             return None
         texts = [mask(text[: QUERY_CHARS * 10])[:QUERY_CHARS], *(() if self._unrelated else _UNRELATED)]
         try:
@@ -132,7 +138,7 @@ class Embedder:
                 values, *unrelated = await self._embed(texts, QUERY_TIMEOUT)
         except (NoModelAnswered, TimeoutError) as error:
             log.warning("embedding.resting", cause=type(error).__name__, seconds=QUERY_REST)
-            self._resting_until = time.monotonic() + QUERY_REST
+            self._resting_until = monotonic() + QUERY_REST
             return None
         self._unrelated = self._unrelated or unrelated
         return QueryVector(self._model_id, values, fmean(_cosine(values, other) for other in self._unrelated))

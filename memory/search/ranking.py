@@ -92,7 +92,7 @@ def _by_words(found: list[_Word], only: set[int] | None, dated: set[int], count:
     for word in found:
         said, named = (word.said, word.named) if only is None else (word.said & only, word.named & only)
         if len(said) > room:
-            leaders = leaders or {*_best(scores, count * 4)}
+            leaders = leaders or {*_best(scores, count * 2)}
             said = {*said & leaders, *_latest(said & dated, room), *_latest(said, room)}
         room = max(room - len(said), 0)
         counts = _spread(dict.fromkeys(said, 1))
@@ -182,10 +182,10 @@ def rank(
     needed = 0 if named else PERSONAL_COVERAGE if personal else COVERAGE
     if _coverage(found, query, best[:20]) >= needed:
         _add(scores, {i: by_words[i] for i in best}, 1)
-        _add(scores, _scenes(by_words, best[:10]), SCENE)
+        _add(scores, _scenes(by_words, [i for i in best[:20] if any(i in w.said for w in found)]), SCENE)
     embedded = {block.id for block in blocks if vector and block.model == vector.model_id}
     if vector and embedded and query.words:
-        also = [i for i in best if i // BLOCK in embedded]
+        also = [i for i in (*best, *_sample(dated, count)) if i // BLOCK in embedded]
         by_meaning, closeness = vectors.nearest(db, embedded, vector, also, wanted)
         if closeness > (0 if scores else CLOSE):
             _add(scores, by_meaning, MEANING / 2)

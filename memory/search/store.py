@@ -167,8 +167,10 @@ def unindex(db: Db, chat_id: int, kind: Kind, item_ids: Iterable[int]) -> None:
 
 
 def _thin_block(db: Db, block: int, ids: list[int]) -> None:
-    for table in ("search_passages", "search_vectors"):
-        db.execute(f"DELETE FROM {table} WHERE id {IN_LIST}", (json.dumps(ids),))
+    db.execute(f"DELETE FROM search_passages WHERE id {IN_LIST}", (json.dumps(ids),))
+    # A vector is made from its passage and the one before, so the next passage must be embedded again.
+    tainted = ids + [i + 1 for i in ids if (i + 1) % BLOCK]
+    db.execute(f"DELETE FROM search_vectors WHERE id {IN_LIST}", (json.dumps(tainted),))
     gone = "".join(map(_place, ids))
     without = str.maketrans("", "", gone)
     rows = db.execute(
@@ -179,9 +181,15 @@ def _thin_block(db: Db, block: int, ids: list[int]) -> None:
         [(places.translate(without), block, term) for term, places in rows],
     )
     db.execute("DELETE FROM search_postings WHERE block = ? AND places = ''", (block,))
+    recount(db, block)
+
+
+def recount(db: Db, block: int) -> None:
     db.execute(
-        "UPDATE search_blocks SET (passages, earliest, latest) = "
-        "(SELECT count(*), min(at), max(at) FROM search_passages WHERE id BETWEEN ? AND ?) WHERE id = ?",
+        "UPDATE search_blocks SET "
+        "vectors = (SELECT count(*) FROM search_vectors WHERE id BETWEEN ?1 AND ?2), "
+        "(passages, earliest, latest) = "
+        "(SELECT count(*), min(at), max(at) FROM search_passages WHERE id BETWEEN ?1 AND ?2) WHERE id = ?3",
         (*id_range(block), block),
     )
 
@@ -251,7 +259,7 @@ def during(db: Db, among: Sequence[Block], spans: Iterable[Span]) -> set[int]:
 def passages(db: Db, ids: Iterable[int]) -> list[Passage]:
     rows = db.execute(
         f"SELECT p.*, role FROM search_passages p LEFT JOIN messages m ON kind = {Kind.MESSAGE:d} "
-        f"AND m.id = item_id WHERE p.id {IN_LIST}",
+        f"AND m.id = item_id WHERE p.id {IN_LIST} ORDER BY p.id",
         (json.dumps([*ids]),),
     )
     return list(map(Passage._make, rows))

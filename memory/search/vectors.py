@@ -36,8 +36,8 @@ def _signs(db: Db, blocks: Collection[int], size: int) -> tuple[Any, Any]:
     import numpy as np
 
     select = (
-        "SELECT group_concat(id), group_concat(signs, '') FROM search_vectors INDEXED BY search_vectors_signs "
-        "WHERE id BETWEEN ? AND ? AND length(signs) = ? HAVING count(*)"
+        "SELECT group_concat(id), group_concat(signs, '') FROM search_vectors "
+        "INDEXED BY search_vectors_signs WHERE id BETWEEN ? AND ? AND length(signs) = ? HAVING count(*)"
     )
     rows = [row for block in sorted(blocks) for row in db.execute(select, (*id_range(block), size * 2))]
     ids = np.fromstring(",".join(row[0] for row in rows), np.int64, sep=",")

@@ -27,7 +27,10 @@ _CHARACTER = regex.compile(r".\p{M}*")
 _UNWRITTEN = regex.compile(r"(?V1)[[\p{Mn}&&[\u0591-\u06ed]]\u0640\u00ad\u200c-\u200f\ufe0f]+")
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u0653-\u0655\u093c]+")
 _VARIANTS = str.maketrans("đłøıħٱىیکة’٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹०१२३४५६७८९", "dloihاييكه'" + "0123456789" * 3)
-_CLITICS = regex.compile(r"^(?:[وف]?(?:[بك]?ال|لل)|[وبل]|ו?[בלמשכ]?ה?)(?=...)")
+# Articles, prepositions and endings that Arabic and Hebrew write as part of the word.
+_AFFIXES = regex.compile(
+    r"^(?:[وف]?(?:[بك]?ال|لل)|[وبل]|ו?[בלמשכ]?ה?)(?=...)|(?<=...)(?:ة|ات|ت(?:ي|ك|ها?|نا)|ים|ות)$"
+)
 _PAGE = regex.compile(
     r"(?|\b(?:page|p\.|seite|p[aá]gina|stron\w+|страниц\w|стр\.) ?(\d+)|第?(\d{1,6}) ?(?:[页頁]|ページ))"
 )
@@ -111,7 +114,7 @@ def _forms(word: str, english: bool) -> tuple[int, ...]:
     with _STEMMING:
         stems = {_stemmer("english").stemWord(_irregular().get(bare, bare))}
         if not (english and word.isascii()) and not any(map(str.isdigit, word)):
-            roots = {word, _CLITICS.sub("", word)}
+            roots = {word, _AFFIXES.sub("", word)}
             guesses = {_stemmer(language).stemWord(root) for language in _LANGUAGES.split() for root in roots}
             shortest = 2 if len(word) < 5 else 3
             stems |= {"~" + fold(stem) for stem in (*guesses, word[:6]) if len(stem) >= shortest}
