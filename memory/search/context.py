@@ -68,7 +68,7 @@ def recall(
 def _densest(text: str, query: Query, width: int) -> int:
     """Where to start so that `width` characters hold the most of the query, for a very small budget."""
     sought = {term for terms in query.words.values() for term in terms}
-    starts = [*range(0, len(text) - width, width // 4), len(text) - width]
+    starts: list[int] = [*range(0, len(text) - width, width // 4), len(text) - width]
     return max(reversed(starts), key=lambda start: len(sought & words.terms(text[start : start + width])))
 
 

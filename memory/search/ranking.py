@@ -22,7 +22,7 @@ LATE_BOOST, TOLD_WITHIN = 2, 7 * 86400
 """For passages soon after a named date: people tell of things some days later."""
 ASSISTANT = 0.75
 SCENE = 0.1
-MEANING = 0.5
+MEANING = 0.75
 """The weight of the best match by embedding, where the best match by words has 1."""
 COVERAGE, PERSONAL_COVERAGE = 0.4, 0.15
 """How much of a query must match somewhere for anything to be relevant."""
@@ -182,7 +182,7 @@ def rank(
     needed = 0 if named else PERSONAL_COVERAGE if personal else COVERAGE
     if _coverage(found, query, best[:20]) >= needed:
         _add(scores, {i: by_words[i] for i in best}, 1)
-        _add(scores, _scenes(by_words, [i for i in best[:20] if any(i in w.said for w in found)]), SCENE)
+        _add(scores, _scenes(by_words, [p.id for p in store.passages(db, best[:10])]), SCENE)
     embedded = {block.id for block in blocks if vector and block.model == vector.model_id}
     if vector and embedded and query.words:
         also = [i for i in (*best, *_sample(dated, count)) if i // BLOCK in embedded]
