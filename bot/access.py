@@ -107,7 +107,7 @@ def _turn_away(db: Db, settings: Settings, incoming: Incoming) -> None:
     outbox.add(
         db,
         incoming.scope,
-        f"This bot is private. Its admin can let {whom} in (id {member.id}); I will say so if they do.",
+        f"This bot is private. Its admin can let {whom} in (id {member.id}), and I will tell you if so.",
     )
     if recent < ASKS_PER_HOUR:
         more = "\nMany are asking, so for now I will list the rest only in /users." * (

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bot import access
 from bot.access import Member
 from bot.commands.call import Call, paged
-from bot.mail import outbox
+from bot.mail import outbox, upgrades
 from bot.mail.channel import Refused
 from bot.mail.outbox import Button, Outgoing
 from bot.settings import Settings
@@ -13,6 +13,14 @@ from memory import Db, Scope, chats
 from memory.text import shorten
 
 _ORDER = {"admin": "admin", "allowed": "allowed", "asked": "waiting", "denied": "denied"}
+_REMEMBERS = (
+    "I remember our conversations, and this bot's admins can read that memory. /help lists what I can do."
+)
+_WELCOME = f"You can use this bot now. If you asked me something before, send it again.\n\n{_REMEMBERS}"
+_WELCOME_GROUP = (
+    "This group can use me now. Mention me or reply to me; I ignore everything else. "
+    f"If I miss your mentions, make me an administrator here.\n\n{_REMEMBERS}"
+)
 
 
 async def users(call: Call) -> Outgoing | str:
@@ -55,6 +63,7 @@ def _buttons(member: Member) -> list[Button]:
 
 
 def _decide(db: Db, settings: Settings, chat_id: int, *, allow: bool) -> str:
+    chat_id = upgrades.current_id(db, chat_id)
     member = access.find(db, chat_id) or Member(id=chat_id, name=chats.get(db, chat_id).title, state="asked")
     if (
         chat_id in settings.admins
@@ -65,12 +74,7 @@ def _decide(db: Db, settings: Settings, chat_id: int, *, allow: bool) -> str:
     was_allowed = access.is_allowed(db, settings, chat_id)
     access.record(db, replace(member, state="allowed" if allow else "denied"))
     if allow and not was_allowed:
-        outbox.add(
-            db,
-            Scope(chat_id=chat_id),
-            "You are in. I remember our conversations, and this bot's admins can read that memory. "
-            "/help lists what I can do.",
-        )
-    return (
-        f"{member} may now use this bot." if allow else f"{member} may not use this bot. Its memory is kept."
-    )
+        outbox.add(db, Scope(chat_id=chat_id), _WELCOME_GROUP if chat_id < 0 else _WELCOME)
+    if allow:
+        return f"{member} may now use this bot."
+    return f"{member} may not use this bot. Anything I remember from that chat is kept."

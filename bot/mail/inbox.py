@@ -10,7 +10,6 @@ from memory import Db, Scope
 
 SEEN_SECONDS = 2 * 86400
 """Telegram offers an unconfirmed update for one day."""
-BATCH = 100
 _COMMAND = re.compile(r"/([A-Za-z0-9_]{1,64})(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
 
 
@@ -63,6 +62,8 @@ class Incoming:
     """What it holds that the bot cannot read, in the plural: "videos"."""
     gather_until: float = 0
     """More of the same paste, album or batch of forwards may arrive until then."""
+    stopped: bool = False
+    """/stop came after it, before it was answered."""
 
     @property
     def in_group(self) -> bool:
@@ -71,6 +72,10 @@ class Incoming:
     @property
     def is_talk(self) -> bool:
         return self.command is None and not self.edited
+
+    @property
+    def takes_turn(self) -> bool:
+        return self.is_talk or self.command == "retry"
 
     @property
     def origin(self) -> str | None:
@@ -91,6 +96,11 @@ def is_new(db: Db, key: str) -> bool:
     """True once for each key. Update ids may start again from a lower number, so no maximum is kept."""
     query = "INSERT OR IGNORE INTO seen_updates VALUES (strftime('%s'), ?)"
     return db.execute(query, (key,)).rowcount > 0
+
+
+def count_keys(db: Db, start: str, end: str) -> int:
+    query = "SELECT count(*) FROM seen_updates WHERE key >= ? AND key < ?"
+    return int(db.execute(query, (start, end)).fetchone()[0])
 
 
 def forget_old_keys(db: Db, now: float) -> None:
@@ -120,8 +130,8 @@ def arrivals(db: Db, after: int) -> list[tuple[int, Scope]]:
 
 def waiting(db: Db, scope: Scope) -> list[Pending]:
     rows = db.execute(
-        "SELECT * FROM inbox WHERE chat_id = ? AND topic_id = ? AND session_id NOT NULL ORDER BY id LIMIT ?",
-        (scope.chat_id, scope.topic_id, BATCH),
+        "SELECT * FROM inbox WHERE chat_id = ? AND topic_id = ? AND session_id NOT NULL ORDER BY id",
+        (scope.chat_id, scope.topic_id),
     )
     return [
         Pending(
@@ -144,8 +154,18 @@ def _parse(content: str) -> Incoming:
 
 
 def close(db: Db, batch: Sequence[Pending]) -> bool:
-    """Remove what is now answered. False if it was answered already, under the chat's other id."""
+    """Remove what is now answered. False if it was answered already."""
     return db.executemany("DELETE FROM inbox WHERE id = ?", [(item.id,) for item in batch]).rowcount > 0
+
+
+def stop(db: Db, items: Sequence[Pending]) -> None:
+    query = "UPDATE inbox SET content = json_set(content, '$.stopped', json('true')) WHERE id = ?"
+    db.executemany(query, [(item.id,) for item in items])
+
+
+def is_stopped(db: Db, item: Pending) -> bool:
+    query = "SELECT 1 FROM inbox WHERE id = ? AND json_extract(content, '$.stopped')"
+    return db.execute(query, (item.id,)).fetchone() is not None
 
 
 def count_crash(db: Db, item: Pending, weight: int) -> None:

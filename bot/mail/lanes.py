@@ -32,15 +32,22 @@ class Lanes(Generic[K]):
         self._arrivals = arrivals
         self._serve = serve
         self._wanted = wanted
-        self._seen = 0
+        self._rescan = False
+        self._tasks: dict[K, asyncio.Task[None]] = {}
         self._open: dict[K, bool] = {}
         """For each running lane, whether rows have arrived since its last step began."""
         self._idle = asyncio.Event()
 
     def rescan(self) -> None:
         """Look at every row again, after some have changed their key."""
-        self._seen = 0
+        self._rescan = True
         self._wanted.set()
+
+    def cancel(self, key: K) -> None:
+        """Cut a running lane short. Its rows stay until the next `rescan`."""
+        if task := self._tasks.pop(key, None):
+            task.cancel()
+            del self._open[key]
 
     async def idle(self) -> None:
         """Return once every row that is stored now has been served."""
@@ -49,19 +56,19 @@ class Lanes(Generic[K]):
         await self._idle.wait()
 
     async def run(self) -> None:
+        seen = 0
         self._wanted.set()
         async with asyncio.TaskGroup() as tasks:
             while await self._wanted.wait():
                 self._wanted.clear()
-                after = self._seen
-                rows = await self._database.read(self._arrivals, after)
-                if rows and self._seen == after:
-                    self._seen = max(row_id for row_id, _ in rows)
-                for _, key in rows:
+                after, self._rescan = 0 if self._rescan else seen, False
+                for row_id, key in await self._database.read(self._arrivals, after):
+                    seen = max(seen, row_id)
                     if key not in self._open:
-                        tasks.create_task(self._lane(key))
+                        self._tasks[key] = tasks.create_task(self._lane(key))
                     self._open[key] = True
-                self._note_idleness()
+                if not self._open and not self._wanted.is_set():
+                    self._idle.set()
 
     async def _lane(self, key: K) -> None:
         while self._open[key]:
@@ -73,9 +80,5 @@ class Lanes(Generic[K]):
                 log.exception("lane.crashed")
                 self._open[key] = True
                 await asyncio.sleep(CRASH_PAUSE)
-        del self._open[key]
+        del self._open[key], self._tasks[key]
         self._wanted.set()
-
-    def _note_idleness(self) -> None:
-        if not self._open and not self._wanted.is_set():
-            self._idle.set()

@@ -31,6 +31,10 @@ log = structlog.get_logger()
 MENU_TRIES = 5
 FINISH_SECONDS = 6
 """How long a stop waits for replies under way. The rest stay in the database for the next start."""
+STALLED = (
+    "⚠️ I cannot write to my database ({cause}), so messages are waiting at Telegram, which keeps them "
+    "for a day. Free some disk space, or close the program that has the file open."
+)
 
 os.environ["PTB_TIMEDELTA"] = "true"
 
@@ -56,6 +60,7 @@ class Frontend:
         self._app = app
         self._bot = bot
         self._tasks = tasks
+        self._moving = asyncio.Lock()
         self._reader = Reader(bot.bot)
         self._channel = TelegramChannel(bot, pace, app.database)
         self._conversations = Conversations(app, self._channel)
@@ -130,8 +135,8 @@ class Frontend:
 
     async def _move(self, old_id: int, new_id: int) -> None:
         log.info("chat.moved", old_id=old_id, new_id=new_id)
-        await self._app.memory.move(old_id, new_id)
-        self._conversations.lanes.rescan()
+        async with self._moving:
+            await self._conversations.move(old_id, new_id)
         self._deliveries.rescan()
 
     async def _publish_menu(self) -> None:
@@ -152,7 +157,7 @@ class Frontend:
             if bool(stalled := database.stalled) != bool(told):
                 text = "✅ The database is writable again, and I am catching up."
                 if told := stalled:
-                    text = f"⚠️ Messages are waiting: my database is stuck ({stalled}). Check the disk."
+                    text = STALLED.format(cause=stalled)
                 for admin in await database.read(access.admins, self._app.settings):
                     with suppress(TelegramError):
                         await self._bot.send_message(admin, text)

@@ -56,7 +56,6 @@ async def poll(app: App, bot: Bot, take: Take) -> None:
 
 
 async def listen(app: App, bot: Bot, take: Take, url: str) -> None:
-
     settings = app.settings
     secret = (
         settings.webhook_secret.get_secret_value() if settings.webhook_secret else secrets.token_urlsafe(32)

@@ -25,9 +25,12 @@ log = structlog.get_logger()
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 INLINE_LENGTH = 1500
 """Longer text is rendered in a thread."""
+SEND_SECONDS = 30
 DOUBT_LIMIT = 6
-"""When a piece counts as delivered without a confirmation. A request that got no response has most
-likely arrived, and counts 3; one whose connection broke most likely has not, and counts 1."""
+"""When an unconfirmed piece is sent no more, and `UNCONFIRMED` goes in its place. A request that got no
+response has most likely arrived, and counts 3; one whose connection broke most likely has not, and counts 1.
+"""
+UNCONFIRMED = "Telegram did not confirm my last message. If it is missing, send /retry or your command again."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +43,7 @@ class Post:
     reply_to: int | None = None
     keyboard: InlineKeyboardMarkup | None = None
 
-    async def send(self, bot: Bot, read_timeout: float = 30) -> int:
+    async def send(self, bot: Bot, read_timeout: float | None = None) -> int:
         """Returns the message's id."""
         shared: dict[str, Any] = {
             "chat_id": self.scope.chat_id,
@@ -48,7 +51,7 @@ class Post:
             "api_kwargs": {"entities": self.piece.entities} if self.piece.entities else None,
             "link_preview_options": NO_PREVIEW,
             "reply_markup": self.keyboard,
-            "read_timeout": read_timeout,
+            "read_timeout": read_timeout or SEND_SECONDS,
         }
         if self.replaces is None:
             reply = (
@@ -126,7 +129,9 @@ class Sender:
 
     async def _deliver(self, post: Post | None, parcel: Parcel) -> None:
         chat_id, doubt, failures = parcel.scope.chat_id, parcel.doubt, 0
-        while post and doubt < DOUBT_LIMIT:
+        while post and doubt < 2 * DOUBT_LIMIT:
+            if doubt >= DOUBT_LIMIT:
+                post = Post(scope=post.scope, piece=plain(UNCONFIRMED)[0])
             await self._pace.message(chat_id)
             try:
                 await post.send(self._bot)

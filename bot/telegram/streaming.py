@@ -9,7 +9,7 @@ from telegram import Bot
 from telegram.constants import ChatAction
 from telegram.error import RetryAfter, TelegramError, TimedOut
 
-from bot.mail import inbox
+from bot.mail import inbox, outbox
 from bot.mail.channel import Preview
 from bot.mail.inbox import Pending
 from bot.mail.outbox import Outgoing
@@ -71,11 +71,19 @@ class Stream:
         while not self._ended:
             text = self._text
             expiring = not self._item.incoming.in_group and time.monotonic() - shown_at > DRAFT_LIFE
-            if (text != shown or expiring) and self._pace.preview(self._item.scope.chat_id):
+            if (text != shown or expiring) and await self._may_show():
                 await self._update(text)
                 shown, shown_at = text, time.monotonic()
             if not self._ended:
                 await asyncio.sleep(UPDATE_EVERY)
+
+    async def _may_show(self) -> bool:
+        """A group's preview becomes the reply, so it must not get ahead of one that is still undelivered."""
+        chat_id = self._item.scope.chat_id
+        opens = self._item.incoming.in_group and not self._preview.message_id
+        if opens and await self._database.read(outbox.first, chat_id):
+            return False
+        return self._pace.preview(chat_id)
 
     async def _begins_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):

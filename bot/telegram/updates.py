@@ -72,9 +72,8 @@ class Reader:
             incoming = replace(_from(change.chat, change.from_user), command="start")
         elif stop := update.api_kwargs.get(STOP_UPDATE):
             chat = Chat.de_json(stop["chat"])
-            incoming = replace(
-                _from(chat, chat, stop.get("message_thread_id") or 0), command="stop", pressed=True
-            )
+            asker = _from(chat, chat, stop.get("message_thread_id") or 0)
+            incoming = replace(asker, command="stop", text=str(stop["draft_id"]), pressed=True)
         # Update ids start again at random after a quiet week, so the id alone is no proof of a repeat.
         return incoming and replace(
             incoming, key=f"{update.update_id}/{incoming.scope.chat_id}/{incoming.message_id}"
