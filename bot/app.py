@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
@@ -12,6 +12,8 @@ import structlog
 from bot import access, reminders, spending
 from bot.mail import inbox
 from bot.mail.channel import TERMINAL
+from bot.ops import watch
+from bot.ops.report import INCIDENT
 from bot.settings import Settings, SetupError
 from catalog import Attempt, Catalog, Chain, Entry
 from memory import Chat, Database, Db, Memory, Options, state
@@ -20,7 +22,9 @@ from memory.database import make_private
 log = structlog.get_logger()
 
 DEFAULT_MODEL = "default_model"
-_INCIDENT = "incident:"
+LOCK_FILE = "remembot.lock"
+LOCK_WAIT = 0.2
+"""Seconds; long enough to outlast another command's `is_running`."""
 
 
 class AlreadyRunning(SetupError):
@@ -32,13 +36,30 @@ def folder_lock(folder: Path) -> Iterator[None]:
     """Held by the one process that runs turns and jobs. The system releases it even after a crash."""
     make_private(folder)
     try:
-        held = filelock.FileLock(folder / "remembot.lock", mode=0o600).acquire(blocking=False)
+        held = filelock.FileLock(folder / LOCK_FILE, mode=0o600).acquire(timeout=LOCK_WAIT)
     except filelock.Timeout:
         raise AlreadyRunning(
             f"Another Remembot is running on {folder}. Stop it, or set REMEMBOT_DATA_DIR to another folder."
         ) from None
     with held:
         yield
+
+
+def is_running(folder: Path) -> bool:
+    """Whether some process holds the folder's lock."""
+    try:
+        if (folder / LOCK_FILE).exists():
+            with filelock.FileLock(folder / LOCK_FILE, mode=0o600).acquire(blocking=False):
+                pass
+    except OSError as error:
+        return isinstance(error, filelock.Timeout)
+    return False
+
+
+def chosen(catalog: Catalog, entry_id: str | None, otherwise: Entry) -> Entry:
+    """A choice that has lost its key or retired gives way, and is not forgotten."""
+    entry = catalog.entries.get(entry_id or "")
+    return entry if entry and not entry.hidden and catalog.usable(entry) else otherwise
 
 
 class App:
@@ -54,7 +75,9 @@ class App:
         """Set after adding to the outbox."""
         self.heard_at = 0.0
         """When Telegram last showed that messages can arrive."""
-        self._incidents: set[str] = set()
+        self.incidents: set[str] = set()
+        """Those that the admins were told of, and that are not over."""
+        self._count: Callable[[Attempt], None] = lambda _: None
 
     @staticmethod
     def options(settings: Settings) -> Options:
@@ -70,7 +93,7 @@ class App:
     ) -> AsyncIterator["App"]:
         async with Database.open(settings.data_dir) as database:
             app = cls(settings, catalog, database, options or cls.options(settings))
-            app._incidents = set(await database.read(state.starting_with, _INCIDENT))
+            app.incidents = set(await database.read(state.starting_with, INCIDENT))
             try:
                 yield app
             finally:
@@ -80,25 +103,32 @@ class App:
         """The background work of the process that holds the folder's lock. Runs until cancelled."""
         for notice in self.catalog.notices():
             log.warning("catalog.notice", text=notice)
+        earlier = set(self.incidents)
         async with asyncio.TaskGroup() as tasks:
+            if port := self.settings.health_port:
+                from bot.ops.health import Monitor
+
+                monitor = Monitor(self)
+                self._count = monitor.count
+                tasks.create_task(monitor.serve(self.settings.health_host, port))
+            tasks.create_task(watch.keep_in_touch(self))
             tasks.create_task(self.memory.run())
             tasks.create_task(reminders.run(self.database, self.settings, self.outgoing))
-            await self.chain.ready()
             while True:
+                await self.database.write(watch.pass_on_notices, self.settings, self.catalog.notices())
+                self.outgoing.set()
+                await self.chain.ready()
+                await watch.review_incidents(self, earlier)
                 await self.database.write(inbox.forget_old_keys, time.time())
                 await self.database.write(spending.forget_old_attempts, time.time())
                 await asyncio.sleep(3600)
+                earlier = set(self.incidents)
 
     def default_model(self, db: Db) -> Entry:
-        return self._chosen(state.get(db, DEFAULT_MODEL)) or self.catalog.default
+        return chosen(self.catalog, state.get(db, DEFAULT_MODEL), self.catalog.default)
 
     def model_of(self, db: Db, chat: Chat) -> Entry:
-        """A choice that has lost its key or retired gives way to the default, and is not forgotten."""
-        return self._chosen(chat.model) or self.default_model(db)
-
-    def _chosen(self, entry_id: str | None) -> Entry | None:
-        entry = self.catalog.entries.get(entry_id or "")
-        return entry if entry and not entry.hidden and self.catalog.usable(entry) else None
+        return chosen(self.catalog, chat.model, self.default_model(db))
 
     async def memory_route(self) -> list[Entry]:
         return self.catalog.memory_route(await self.database.read(self.default_model))
@@ -109,33 +139,44 @@ class App:
         )
 
     async def trouble(self, incident: str, text: str) -> None:
-        if incident not in self._incidents:
-            self._incidents.add(incident)
+        if incident not in self.incidents:
+            self.incidents.add(incident)
             log.warning("incident.began", incident=incident, text=text)
-            await self._tell_admins(incident, f"⚠️ {text}", began=True)
+            await self._tell_admins(incident, text, began=True)
 
     async def recovered(self, incident: str, text: str) -> None:
-        if incident in self._incidents:
-            self._incidents.discard(incident)
+        if incident in self.incidents:
+            self.incidents.discard(incident)
             log.info("incident.ended", incident=incident)
-            await self._tell_admins(incident, f"✅ {text}", began=False)
+            await self._tell_admins(incident, text, began=False)
 
     async def _tell_admins(self, incident: str, text: str, *, began: bool) -> None:
         def record(db: Db) -> None:
-            state.remove(db, _INCIDENT + incident)
+            state.remove(db, INCIDENT + incident)
             if began:
-                state.put(db, _INCIDENT + incident, text)
-            access.tell_admins(db, self.settings, text)
+                state.put(db, INCIDENT + incident, text)
+            access.tell_admins(db, self.settings, f"{'⚠️' if began else '✅'} {text}")
 
         await self.database.write(record)
         self.outgoing.set()
 
     async def _on_attempt(self, attempt: Attempt) -> None:
-        entry = attempt.entry
+        entry, outcome = attempt.entry, attempt.outcome
+        self._count(attempt)
+        if outcome not in ("ok", "cancelled"):
+            log.warning(
+                "attempt.failed",
+                purpose=attempt.purpose,
+                model=entry.id,
+                outcome=outcome,
+                status=attempt.status,
+                ms=round(1000 * attempt.seconds),
+            )
         await self.database.write(spending.record, attempt, self.settings.timezone)
-        gateway, model = f"gateway:{entry.gateway}", f"model:{entry.gateway}/{entry.model}"
+        gateway, model = f"gateway:{entry.gateway}", f"model:{entry.target}"
         if attempt.remedy:
-            await self.trouble(model if attempt.outcome == "retired" else gateway, attempt.remedy)
-        elif attempt.outcome == "ok":
+            # Blaming the gateway for one model's fault would end the incident at its neighbour's success.
+            await self.trouble(model if outcome in ("retired", "forbidden") else gateway, attempt.remedy)
+        elif outcome == "ok":
             await self.recovered(gateway, f"The {entry.gateway} gateway works again.")
             await self.recovered(model, f"{entry.label} works again.")

@@ -7,6 +7,11 @@ import click
 
 _SUBCOMMANDS = {
     "chat": ("running", "Chat in this terminal, with no bot token."),
+    "doctor": ("doctor", "Check the settings, Telegram, the data folder and the models."),
+    "status": ("operating", "Print pending jobs, failures and spending, or retry stuck jobs."),
+    "models": ("models", "Print the models, their prices and their fallbacks."),
+    "backup": ("operating", "Write all memory to one file, even while the bot runs."),
+    "restore": ("operating", "Fill an empty data folder from a backup."),
     "search": ("searching", "Print what recall finds in a chat."),
     "history": ("searching", "Print a chat's history, or list the chats."),
     "import": ("transfer", "Read a Telegram export, or another bot's memory, into a chat."),

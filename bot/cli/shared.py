@@ -1,14 +1,16 @@
 """What subcommands share."""
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import click
 
 from bot import logs, settings
+from bot.app import is_running
 from bot.settings import Config, Settings
 from memory import Chat, Db, chats, connect
-from memory.database import FILE_NAME
+from memory.database import FILE_NAME, migrations
 
 CHAT_ID = click.IntRange(-(2**53), 2**53)
 CHAT_HELP = "The chat's id. `remembot history` lists them; the terminal's is 0."
@@ -25,13 +27,29 @@ def load(*, quiet: bool = True) -> Config:
     return config
 
 
+def has_database(current: Settings) -> bool:
+    try:
+        return (current.data_dir / FILE_NAME).exists()
+    except OSError as error:
+        raise click.ClickException(
+            f"Cannot look into {current.data_dir}: {error.strerror}. Run this as the bot's account."
+        ) from None
+
+
 @contextmanager
 def database(current: Settings) -> Iterator[Db]:
     """The existing database. A mistyped folder must not pass for an empty memory."""
-    if not (current.data_dir / FILE_NAME).exists():
+    path = current.data_dir / FILE_NAME
+    if not has_database(current):
         raise click.ClickException(
             f"There is no database in {current.data_dir}. Run the bot first, or set REMEMBOT_DATA_DIR."
         )
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as db:  # `connect` explains any error.
+        outdated = 0 < db.execute("PRAGMA user_version").fetchone()[0] < len(migrations())
+        if outdated and is_running(current.data_dir):
+            raise click.ClickException(
+                "An older Remembot is still running. Restart it to finish the upgrade."
+            )
     with closing(connect(current.data_dir)) as db:
         yield db
 

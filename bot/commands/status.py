@@ -2,11 +2,13 @@
 
 from bot.commands.call import Call, counted
 from bot.mail.outbox import Outgoing
-from memory import jobs
+from bot.ops import report
 
 
-async def status(call: Call) -> Outgoing | str:
+async def status(call: Call) -> Outgoing:
+    app, note = call.app, ""
     if call.verb == "retry":
-        return f"Trying {counted(await call.app.memory.retry_stuck(), 'job')} now."
-    backlog = await call.app.database.read(jobs.backlog)
-    return Outgoing(text=f"Pending: {counted(backlog.jobs, 'job')}.", buttons=[[("Retry", "status retry")]])
+        count = await app.memory.retry_stuck()
+        note = f"Trying {counted(count, 'job')} now.\n\n" if count else "There is no job to retry.\n\n"
+    text = await app.database.read(report.render, app.settings, app.chain.resting())
+    return Outgoing(text=note + text, buttons=[[("Retry", "status retry"), ("Refresh", "status")]])
