@@ -29,6 +29,7 @@ from bot.telegram.updates import Migration, Reader
 log = structlog.get_logger()
 
 MENU_TRIES = 5
+WATCH_SECONDS = 1
 FINISH_SECONDS = 6
 """How long a stop waits for replies under way. The rest stay in the database for the next start."""
 STALLED = (
@@ -153,7 +154,7 @@ class Frontend:
         """The one alert that cannot wait in the outbox."""
         database, told = self._app.database, None
         while True:
-            await asyncio.sleep(1)
+            await asyncio.sleep(WATCH_SECONDS)
             if bool(stalled := database.stalled) != bool(told):
                 text = "✅ The database is writable again, and I am catching up."
                 if told := stalled:
