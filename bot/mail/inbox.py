@@ -98,9 +98,9 @@ def is_new(db: Db, key: str) -> bool:
     return db.execute(query, (key,)).rowcount > 0
 
 
-def count_keys(db: Db, start: str, end: str) -> int:
-    query = "SELECT count(*) FROM seen_updates WHERE key >= ? AND key < ?"
-    return int(db.execute(query, (start, end)).fetchone()[0])
+def count_keys(db: Db, first: str, last: str) -> int:
+    query = "SELECT count(*) FROM seen_updates WHERE key BETWEEN ? AND ?"
+    return int(db.execute(query, (first, last)).fetchone()[0])
 
 
 def forget_old_keys(db: Db, now: float) -> None:

@@ -77,7 +77,7 @@ def _too_fast(db: Db, incoming: Incoming, limit: int) -> bool:
     """By the messages' own dates, so that a backlog is not punished. A batch counts once a second."""
     start, now, end = (f"rate/{incoming.user_id}/{int(incoming.at) + shift}" for shift in (-59, 0, 1))
     key = f"{now}/{'batch' if incoming.gather_until else incoming.key}"
-    if inbox.count_keys(db, start, end) >= limit and not inbox.count_keys(db, key, f"{key} "):
+    if inbox.count_keys(db, start, end) >= limit and not inbox.count_keys(db, key, key):
         return True
     inbox.is_new(db, key)
     return False

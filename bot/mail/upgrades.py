@@ -20,11 +20,12 @@ def readdressed(db: Db, incoming: Incoming) -> Incoming:
 
 
 def prepare(db: Db, settings: Settings, old_id: int, new_id: int) -> None:
-    """Comes before the memory's own move, which takes the rows of mail and access along. Safe to repeat."""
+    """Comes before the memory's own move, which takes the inbox and outbox along. Safe to repeat."""
     if current_id(db, old_id) == old_id:
         state.put(db, f"upgraded:{old_id}", str(new_id))
         if access.is_allowed(db, settings, old_id) and not access.is_allowed(db, settings, new_id):
             access.record(db, access.Member(id=old_id, name=chats.get(db, old_id).title, state="allowed"))
+        db.execute("UPDATE OR REPLACE access SET id = ? WHERE id = ?", (new_id, old_id))
     # In the supergroup these ids belong to other messages, which a reply would overwrite.
     db.execute(
         "UPDATE inbox SET preview_id = NULL, content = json_remove(content, '$.message_id')"

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import structlog
 from aiohttp import web
 from telegram import Bot
-from telegram.error import BadRequest, Conflict, InvalidToken, TelegramError
+from telegram.error import BadRequest, Conflict, EndPointNotFound, InvalidToken, TelegramError
 
 from bot.app import App
 from bot.serving import serving
@@ -104,9 +104,9 @@ async def listen(app: App, bot: Bot, take: Take, url: str) -> None:
 
 
 async def _failed(app: App, error: TelegramError, failures: int) -> None:
-    known = (
-        CONFLICT if isinstance(error, Conflict) else BAD_TOKEN if isinstance(error, InvalidToken) else None
-    )
+    # The library reports a refused token on a raw call as a missing method.
+    revoked = isinstance(error, InvalidToken | EndPointNotFound)
+    known = CONFLICT if isinstance(error, Conflict) else BAD_TOKEN if revoked else None
     log.warning("intake.failed", cause=type(error).__name__, failures=failures, text=known)
     if failures >= REPORT_AT_FAILURES:
         await app.trouble(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 import telegram
-from telegram import Chat, ChatMember, Message, MessageEntity, Update, User
+from telegram import Chat, Message, MessageEntity, Update, User
 
 from bot.commands import COMMANDS
 from bot.mail.inbox import Attachment, Incoming, parse_command
@@ -14,7 +14,7 @@ from memory import Scope
 from memory.text import storable
 
 STOP_UPDATE = "stopped_message_generation"
-WANTED = ("message", "edited_message", "callback_query", "my_chat_member", STOP_UPDATE)
+WANTED = ("message", "edited_message", "callback_query", STOP_UPDATE)
 
 LONG_PART = 2000
 PASTE_SECONDS = 2.0
@@ -68,8 +68,6 @@ class Reader:
                 pressed=True,
                 message_id=query.message.message_id,
             )
-        elif (change := update.my_chat_member) and _joins_group(change):
-            incoming = replace(_from(change.chat, change.from_user), command="start")
         elif stop := update.api_kwargs.get(STOP_UPDATE):
             chat = Chat.de_json(stop["chat"])
             asker = _from(chat, chat, stop.get("message_thread_id") or 0)
@@ -90,6 +88,9 @@ class Reader:
             message_id=message.message_id,
             manages=sender.id == message.chat_id,  # An anonymous administrator speaks as the group.
         )
+        # Not the my_chat_member update, which may also mean only that the group is being upgraded.
+        if self._me in message.new_chat_members or message.group_chat_created:
+            return replace(incoming, command="start", message_id=None)
         if (command := parse_command(text)) and not message.forward_origin:
             name, target, rest = command
             ours = (
@@ -165,12 +166,6 @@ def _topic(message: telegram.MaybeInaccessibleMessage) -> int:
     return (
         (message.message_thread_id or 0) if isinstance(message, Message) and message.is_topic_message else 0
     )
-
-
-def _joins_group(change: telegram.ChatMemberUpdated) -> bool:
-    absent = (ChatMember.LEFT, ChatMember.BANNED)
-    joins = change.old_chat_member.status in absent and change.new_chat_member.status not in absent
-    return joins and change.chat.type in (Chat.GROUP, Chat.SUPERGROUP)
 
 
 def _author(origin: telegram.MessageOrigin) -> str:

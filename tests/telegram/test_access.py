@@ -130,6 +130,12 @@ async def test_allowing_a_group_admits_its_members_there_only(bot, telegram, str
     assert "private" in (await stranger.ask("hello")).text
 
 
+async def test_a_group_that_is_made_with_the_bot_in_it_asks_too(bot, telegram, admin):
+    telegram.group(-55, "Choir").post(group_chat_created=True)
+
+    assert (await admin.reply()).text.startswith("Choir (group -55) wants")
+
+
 async def test_an_allowed_user_does_not_open_a_group(bot, telegram, models):
     assert "private" in (await telegram.group(-55).ask(f"{BOT} hello", sender=USER)).text
     assert not models.calls

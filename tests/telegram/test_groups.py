@@ -160,6 +160,16 @@ async def test_an_upgrade_keeps_memory_session_settings_and_access(bot, group, m
     assert not bot.file(group.id, "MEMORY.md").exists()
 
 
+async def test_the_membership_notice_of_an_upgrade_asks_nobody(bot, group, admin):
+    new = group.migrate(NEW_ID, notices=False)
+    new.status = "left"
+    new.set_status("member")
+    new.post(migrate_from_chat_id=group.id)
+    await bot.settled()
+
+    assert not new.texts and not admin.texts
+
+
 async def test_what_was_written_before_an_upgrade_may_arrive_after_it(bot, group, admin):
     await group.ask("/start")
     new = group.migrate(NEW_ID)
@@ -171,6 +181,23 @@ async def test_what_was_written_before_an_upgrade_may_arrive_after_it(bot, group
     await bot.settled()
 
     assert [text.split()[-1] for text in new.texts] == ["straggler", "hello"] and not admin.texts
+
+
+async def test_a_message_that_arrives_in_mid_move_is_answered(bot, group, monkeypatch, telegram, admin):
+    move = bot.app.memory.move
+
+    async def interrupted(old_id, new_id):
+        group.send(f"{BOT} straggler")
+        await telegram.polled()
+        await move(old_id, new_id)
+
+    monkeypatch.setattr(bot.app.memory, "move", interrupted)
+    group.send("/start")
+    new = group.migrate(NEW_ID, notices=False)
+    await telegram.until(lambda: len(new.texts) == 2)
+    await bot.settled()
+
+    assert any("straggler" in text for text in new.texts) and len(new.texts) == 2 and not admin.texts
 
 
 async def test_a_revoked_supergroup_stays_revoked_when_the_other_notice_comes(bot, group, admin):

@@ -6,7 +6,7 @@ from bot.telegram.sending import UNCONFIRMED
 from tests.fakes.models import Say, drop, hang, say
 from tests.harness import OTHER, eventually
 
-PARTS = [" ".join(f"{letter}{number}" for number in range(700)) for letter in "abc"]
+PARTS = [" ".join(f"{letter * 80}{number}" for number in range(40)) for letter in "abc"]
 LONG = "\n\n".join(PARTS)
 WORDS = " ".join(f"word{number}" for number in range(30))
 
@@ -204,7 +204,7 @@ async def test_reasoning_never_shows(bot, telegram, models, chat, answer):
 
 
 async def test_a_group_reply_is_edited_into_place_and_rolls_over(group, unstarted, telegram, models):
-    models.default = say(LONG, pause=0.0002)
+    models.default = say(LONG, pause=0.005)
     asked = group.send(f"@{telegram.username} hello")
     await unstarted.settled()
 
