@@ -7,6 +7,7 @@ from bot.app import DEFAULT_MODEL, chosen
 from bot.cli import shared
 from catalog import Catalog, CatalogError, Entry
 from memory import state
+from memory.database import FILE_NAME
 
 
 @click.command()
@@ -14,7 +15,7 @@ def models() -> None:
     """Print the catalog: each entry's gateway, price and state, and the chains that your keys give."""
     config = shared.load()
     catalog, stored = config.catalog(), None
-    if shared.has_database(config.settings):
+    if (config.settings.data_dir / FILE_NAME).exists():
         with shared.database(config.settings) as db:
             stored = state.get(db, DEFAULT_MODEL)
     try:

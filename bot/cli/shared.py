@@ -27,20 +27,11 @@ def load(*, quiet: bool = True) -> Config:
     return config
 
 
-def has_database(current: Settings) -> bool:
-    try:
-        return (current.data_dir / FILE_NAME).exists()
-    except OSError as error:
-        raise click.ClickException(
-            f"Cannot look into {current.data_dir}: {error.strerror}. Run this as the bot's account."
-        ) from None
-
-
 @contextmanager
 def database(current: Settings) -> Iterator[Db]:
     """The existing database. A mistyped folder must not pass for an empty memory."""
     path = current.data_dir / FILE_NAME
-    if not has_database(current):
+    if not path.exists():
         raise click.ClickException(
             f"There is no database in {current.data_dir}. Run the bot first, or set REMEMBOT_DATA_DIR."
         )

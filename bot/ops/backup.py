@@ -45,7 +45,7 @@ def write(db: Db, folder: Path, target: Path) -> list[Path]:
             _prepare_snapshot(scratch, edits)
             with (draft := scratch / "draft").open("wb") as file:
                 draft.chmod(0o600)
-                _pack(file, [scratch / FILE_NAME, folder / MODELS])
+                _pack(file, scratch / FILE_NAME, folder / MODELS)
             draft.replace(target)
             _flush(target.parent)
     except (OSError, sqlite3.OperationalError) as error:
@@ -97,13 +97,14 @@ def _prepare_snapshot(scratch: Path, edits: list[tuple[Chat, memory_file.Saved]]
             copy.execute("VACUUM")
 
 
-def _pack(file: BinaryIO, paths: list[Path]) -> None:
+def _pack(file: BinaryIO, database: Path, models: Path) -> None:
     with zipfile.ZipFile(
         file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
     ) as archive:
         archive.comment = MARK
-        for path in filter(Path.exists, paths):
-            archive.write(path, path.name)
+        archive.write(database, FILE_NAME)
+        # Always there, since damage to a zip's directory can hide a member without any error.
+        archive.writestr(MODELS, models.read_bytes() if models.exists() else b"")
     file.flush()
     os.fsync(file.fileno())
 
@@ -158,9 +159,11 @@ def _unpack(source: Path, scratch: Path) -> None:
         raise StorageError(unusable)
     try:
         with zipfile.ZipFile(source) as archive:
-            if sorted(archive.namelist()) not in ([FILE_NAME], [MODELS, FILE_NAME]):
+            if sorted(archive.namelist()) != [MODELS, FILE_NAME]:
                 raise StorageError(unusable)
             archive.extractall(scratch)
+        if not (scratch / MODELS).stat().st_size:
+            (scratch / MODELS).unlink()
         with closing(sqlite3.connect(scratch / FILE_NAME)) as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > len(migrations()):

@@ -52,10 +52,8 @@ def examine_folder(settings: Settings, *, running: bool) -> Stored:
     free, size = shutil.disk_usage(nearest).free, path.stat().st_size if path.exists() else 0
     room = f"The data folder {folder} has {free / 1e9:,.1f} GB free."
     if free < 2 * size + SPARE_BYTES:
-        level = "warn" if free else "FAIL"
-        stored.findings.append(
-            Finding(level, f"{room} Make room: erasing and upgrading need twice the database's size.")
-        )
+        remedy = "Make room: erasing and upgrading need twice the database's size."
+        stored.findings.append(Finding("warn" if free else "FAIL", f"{room} {remedy}"))
     else:
         stored.findings.append(Finding("ok", room))
     if path.exists():
@@ -81,7 +79,7 @@ def _examine_database(path: Path, settings: Settings, stored: Stored, running: b
             if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("its pages are inconsistent")
             upgrade = " The next start upgrades its format." * (version < known)
-            report(Finding("ok", f"The database is sound ({path.stat().st_size / 1e6:,.1f} MB).{upgrade}"))
+            report(Finding("ok", f"The database is sound.{upgrade}"))
             if version:
                 stored.default_model = state.get(db, DEFAULT_MODEL)
                 stored.has_admin = bool(access.admins(db, settings))

@@ -105,7 +105,9 @@ def _attempts(db: Db, settings: Settings, now: float) -> str:
         for purpose, taken in sorted((purpose, sorted(taken)) for purpose, taken in times.items())
     ]
     cut_short = len(rows) == WINDOW_ATTEMPTS
-    period = f"since {stamp(rows[-1][0], settings.timezone)}" if cut_short else f"in {WINDOW_DAYS} days"
+    period = (
+        f"since {stamp(rows[-1][0], settings.timezone)}" if cut_short else f"in the last {WINDOW_DAYS} days"
+    )
     return "\n".join(
         [
             f"Requests to models {period}: {len(rows):,}",

@@ -13,7 +13,7 @@ from bot.ops.report import RESTING, RETRY
 from bot.settings import Settings
 from catalog import NoModelAnswered, Request
 from catalog.policy import KEY_CHECK
-from memory import Db, chats, jobs, sessions, state
+from memory import Db, chats, state
 
 if TYPE_CHECKING:
     from bot.app import App
@@ -40,15 +40,7 @@ async def keep_in_touch(app: "App") -> None:
             or any(abs(end - published[name]) > 1 for name, end in ends.items())
         ):
             await app.database.write(state.put, RESTING, json.dumps(published := ends))
-        if "parked" in app.incidents and await app.database.read(_nothing_parked):
-            await app.recovered("parked", "No messages are parked any more.")
         await asyncio.sleep(TICK_SECONDS)
-
-
-def _nothing_parked(db: Db) -> bool:
-    """Messages that are being retried still count, since they may be parked again."""
-    query = "SELECT 1 FROM jobs CROSS JOIN sessions ON sessions.id = session_id WHERE topic_id = ?"
-    return not jobs.backlog(db).parked_messages and not db.execute(query, (sessions.DETACHED,)).fetchone()
 
 
 def pass_on_notices(db: Db, settings: Settings, notices: list[str]) -> None:
@@ -69,12 +61,17 @@ async def review_incidents(app: "App", incidents: set[str]) -> None:
         try:
             if kind in ("gateway", "model"):
                 await _review_model(app, incident, name)
-            elif kind in ("files", "unreadable") and await app.database.read(chats.find, int(name)):
-                await app.memory.files.sync(int(name))
             elif kind in ("files", "unreadable"):
-                await app.recovered(incident, f"Chat {name} is gone, and the trouble with its files too.")
+                await _review_files(app, incident, int(name))
         except Exception:
             log.exception("incident.review_failed", incident=incident)
+
+
+async def _review_files(app: "App", incident: str, chat_id: int) -> None:
+    if await app.database.read(chats.find, chat_id) is None:
+        await app.recovered(incident, f"Chat {chat_id} is gone, and the trouble with its files too.")
+    else:
+        await app.memory.files.sync(chat_id)
 
 
 async def _review_model(app: "App", incident: str, name: str) -> None:
