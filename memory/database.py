@@ -82,15 +82,13 @@ def _prepare(db: Db, path: Path) -> None:
         )
     db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
     db.row_factory = sqlite3.Row
-    if version == len(scripts):
-        return
     safety_copy = path.with_suffix(".before-migration")
-    if version:
+    if 0 < version < len(scripts):
         with closing(sqlite3.connect(safety_copy)) as copy:
             db.backup(copy)
     for number, script in enumerate(scripts[version:], version + 1):
         db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
-    safety_copy.unlink(missing_ok=True)
+    safety_copy.unlink(missing_ok=True)  # Also one that a crash left: no erasure would reach it.
 
 
 @contextmanager

@@ -3,9 +3,10 @@
 import asyncio
 import sqlite3
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from memory import chats, history, messages, search, state
+from memory import chats, history, memory_file, messages, search, state
 from memory.database import Database, Db
 
 _SCRUB = "scrub_needed"
@@ -15,7 +16,8 @@ _TEXTS = {
     "messages": "iif(role = 'document', speaker || ' ' || text, text)",
     "reminders": "text",
     "outbox": "json_extract(content, '$.text') || ' ' || json_extract(content, '$.note')",
-    "inbox": "iif(session_id IS NULL, json_extract(content, '$.text'), '')",
+    "inbox": "iif(session_id IS NULL, json_extract(content, '$.text')"
+    " || ' ' || json_extract(content, '$.quoted'), '')",
 }
 
 
@@ -62,7 +64,7 @@ async def forget(database: Database, chat_id: int, words: str) -> Matches:
             db.executemany(f"DELETE FROM {table} WHERE id = ?", [(id_,) for id_ in found])
         if matches.persona:
             chats.set_option(db, chat_id, "persona", None)
-        _erased(db, chat_id)
+        _erased(db, chat_id, matches.rows["facts"].values())
         return matches
 
     known, newest = await database.read(search_all)
@@ -71,17 +73,18 @@ async def forget(database: Database, chat_id: int, words: str) -> Matches:
 
 def wipe(db: Db, chat_id: int) -> None:
     """Delete all that a chat said and all that was made of it. Its model and incognito mode stay."""
+    known = [text for (text,) in db.execute("SELECT text FROM facts WHERE chat_id = ?", (chat_id,))]
     search.drop_chat(db, chat_id)
     for table in ("facts", "changes", "history", "messages", "reminders", "outbox"):
         db.execute(f"DELETE FROM {table} WHERE chat_id = ?", (chat_id,))
     db.execute("DELETE FROM inbox WHERE chat_id = ? AND session_id IS NULL", (chat_id,))
     db.execute("UPDATE chats SET persona = NULL, timezone = NULL, tidy_size = 0 WHERE id = ?", (chat_id,))
-    _erased(db, chat_id)
+    _erased(db, chat_id, known)
 
 
-def _erased(db: Db, chat_id: int) -> None:
+def _erased(db: Db, chat_id: int, fact_texts: Iterable[str]) -> None:
     chats.set_option(db, chat_id, "forgetting", None)
-    chats.revise(db, chat_id)
+    memory_file.note_erased(db, chat_id, fact_texts, chats.revise(db, chat_id))
     history.rewrite_files(db, chat_id)
     request_scrub(db)
 
@@ -99,12 +102,12 @@ async def expire(database: Database, before: float) -> None:
     def delete(db: Db, rows: list[sqlite3.Row]) -> None:
         for chat_id in {row[0] for row in rows}:
             messages.delete(db, chat_id, [row[1] for row in rows if row[0] == chat_id])
+        request_scrub(db)
 
-    if rows := await database.read(old, -(2**63)):
-        while rows:
-            await database.write(delete, rows)
-            rows = await database.read(old, rows[-1][0])
-        await database.write(request_scrub)
+    first_chat = -(2**63)
+    while rows := await database.read(old, first_chat):
+        await database.write(delete, rows)
+        first_chat = rows[-1][0]
 
 
 def request_scrub(db: Db) -> None:

@@ -18,7 +18,7 @@ BY_PEOPLE: tuple[Source, ...] = ("user", "file")
 
 MAX_LENGTH = 1000
 PROMPT_TOKENS = 1500
-_DATE_TOKENS = 8
+_DATE_TOKENS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,13 +61,18 @@ def current(db: Db, chat_id: int) -> list[Fact]:
     return _select(db, chat_id, "retired IS NULL")
 
 
+def size(db: Db, chat_id: int) -> int:
+    """In tokens."""
+    return sum(fact.tokens for fact in current(db, chat_id))
+
+
 def as_of(db: Db, chat_id: int, revision: int) -> list[Fact]:
     return _select(db, chat_id, "added <= ? AND (retired IS NULL OR retired > ?)", revision, revision)
 
 
-def removed_by_people(db: Db, chat_id: int, since: float) -> list[Fact]:
-    by_people = "SELECT revision FROM changes WHERE chat_id = ? AND at >= ? AND source IN ('user', 'file')"
-    return _select(db, chat_id, f"retired IN ({by_people})", chat_id, since)
+def by_people(db: Db, chat_id: int, what: Literal["added", "retired"], since: float) -> list[Fact]:
+    revisions = "SELECT revision FROM changes WHERE chat_id = ? AND at >= ? AND source IN ('user', 'file')"
+    return _select(db, chat_id, f"{what} IN ({revisions})", chat_id, since)
 
 
 def for_prompt(db: Db, chat_id: int) -> list[Fact]:
@@ -82,8 +87,8 @@ def within(facts: list[Fact], tokens: int) -> list[Fact]:
     """Those that fit, in their order. What people wrote themselves goes first, and then the newest."""
     chosen = set()
     for fact in sorted(facts, key=lambda fact: (fact.source in BY_PEOPLE, fact.at, fact.id), reverse=True):
-        if (size := fact.tokens) <= tokens:
-            tokens -= size
+        if (cost := fact.tokens) <= tokens:
+            tokens -= cost
             chosen.add(fact.id)
     return [fact for fact in facts if fact.id in chosen]
 
@@ -141,5 +146,10 @@ def undo(db: Db, chat_id: int, revision: int) -> bool:
     if made is None or made.undone:
         return False
     db.execute("UPDATE changes SET undone = 1 WHERE chat_id = ? AND revision = ?", (chat_id, revision))
-    change(db, chat_id, "user", add=made.retired, retire=[fact.id for fact in made.added])
+    # By text, since undoing a later revision has given these facts new ids.
+    added = {key(fact.text) for fact in made.added}
+    leaving = [fact.id for fact in current(db, chat_id) if key(fact.text) in added]
+    change(db, chat_id, "user", add=made.retired, retire=leaving)
+    if made.source == "tidy":  # Or the next save would bring the same tidy-up again.
+        chats.set_option(db, chat_id, "tidy_size", size(db, chat_id))
     return True

@@ -24,6 +24,8 @@ log = structlog.get_logger()
 
 HISTORY_WINDOW = 500
 TRIES = 20
+SAVING_SECONDS = 0.1
+"""Editors that write in place leave the file empty or half written for a moment."""
 MEMORY = "MEMORY.md"
 HISTORY = "HISTORY.md"
 
@@ -63,7 +65,7 @@ def render(db: Db, chat_id: int, default_zone: ZoneInfo, *, all_months: bool = F
             for month, entries in by_month.items()
             if all_months or any(entry.id not in written for entry in entries)
         },
-        all_months=not written,
+        all_months=all_months or not written,
         rolled_ids=[entry.id for entry in older if entry.id not in written],
     )
 
@@ -115,18 +117,21 @@ class Files:
                 await asyncio.to_thread(shutil.rmtree, self.folder(chat_id))
 
     async def remove_holding(self, chat_id: int, holds: Callable[[str], bool]) -> None:
-        """Remove what else in a chat's folder holds erased words, such as an editor's backup copy."""
+        """Remove the files that hold the words and that no sync rewrites, such as an editor's backup copy."""
 
-        def sweep() -> None:
-            for path in self.folder(chat_id).rglob("*"):
-                ours = path.suffix == ".md" and (path.name == HISTORY or path.parent.name == "history")
-                if path.is_file() and not ours:
-                    content = path.read_bytes().replace(b"\0", b"").decode(errors="ignore")
-                    if any(holds(line) for line in content.splitlines() if not line.startswith(("#", "<!"))):
-                        path.unlink()
+        def sweep(chat: Chat) -> None:
+            folder = self.folder(chat_id)
+            ours = {folder / HISTORY, *folder.glob("history/*.md")}
+            if not self.edited(chat):
+                ours.add(folder / MEMORY)
+            for path in filter(Path.is_file, set(folder.rglob("*")) - ours):
+                data = path.read_bytes()
+                readings = (data.decode(encoding, "replace") for encoding in memory_file.ENCODINGS)
+                if any(holds(line) for text in readings for line in text.splitlines()):
+                    path.unlink()
 
         async with self._lock:
-            await asyncio.to_thread(sweep)
+            await asyncio.to_thread(sweep, await self._database.read(chats.get, chat_id))
 
     async def _read_back(self, chat_id: int) -> tuple[str | None, bool]:
         """Returns the stamp of the MEMORY.md that is now accounted for, and whether it was readable."""
@@ -134,6 +139,7 @@ class Files:
         chat, stamp = await self._database.read(lambda db: (chats.get(db, chat_id), _stamp(path)))
         if stamp is None or stamp == chat.file_stamp:
             return stamp, True
+        await asyncio.sleep(SAVING_SECONDS)
         try:
             saved = await asyncio.to_thread(_read, path)
         except (OSError, ValueError) as error:
@@ -161,7 +167,7 @@ class Files:
         chat = await self._database.read(chats.get, chat_id)
         if not chat.files_stale and (stamp == chat.file_stamp or not readable):
             return not readable or not await asyncio.to_thread(self.edited, chat)
-        rendered = await self._database.read(render, chat_id, self._zone)
+        rendered = await self._database.read(render, chat_id, self._zone, all_months=stamp is None)
         await asyncio.to_thread(_write_history, self.folder(chat_id), rendered)
         new_stamp = None
         if readable:

@@ -74,9 +74,10 @@ class Memory:
     async def forget(self, chat_id: int, words: str) -> Matches:
         """Returns once the words are in no byte that this chat has in the data folder."""
         await self.files.sync(chat_id)
+        # First, because after a crash that follows the deletion nobody knows the words any more.
+        await self.files.remove_holding(chat_id, search.matcher(words))
         matches = await erasure.forget(self._database, chat_id, words)
         written = await self.files.sync(chat_id)
-        await self.files.remove_holding(chat_id, search.matcher(words))
         await self.scrubber.scrub()
         if not written:
             raise ScrubFailed("the chat's files cannot be written")
@@ -113,7 +114,7 @@ class Memory:
                     await self._database.write(sessions.relieve_idle, time.time() - options.idle_seconds)
                     self.wake()
                 if options.keep_seconds and time.time() >= next_expiry:
-                    next_expiry = time.time() + EXPIRY_SECONDS
+                    next_expiry = time.time() + min(EXPIRY_SECONDS, options.keep_seconds)
                     await erasure.expire(self._database, time.time() - options.keep_seconds)
                 await self.scrubber.scrub()
             except Exception:

@@ -2,9 +2,11 @@
 
 import re
 import time
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from memory import chats, facts
+from memory import chats, facts, state
 from memory.chats import Chat
 from memory.database import Db
 from memory.facts import Fact
@@ -12,10 +14,11 @@ from memory.text import decode, one_line
 
 MAX_BYTES = 5_000_000
 # What editors save in. One accented word is too little to tell rarer code pages from Windows-1252.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030")
-_MARK = re.compile(r"^\s*<!--\s*revision\s+(\d{1,15})", re.IGNORECASE | re.MULTILINE)
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030")
+_MARK = re.compile(r"^[ \t]*<!--\s*revision\s+(\d{1,15})", re.IGNORECASE | re.MULTILINE)
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)|-(?=[^\W\d])")
-_NOT_A_FACT = re.compile(r"\s*(?:#+(?:\s.*)?|<!--.*|[-=*_\s]*)")
+_COMMENT = re.compile(r"^[ \t]*<!--(?:(?!<!--).)*?-->", re.DOTALL | re.MULTILINE)
+_NOT_A_FACT = re.compile(r"\s*+(?:#+(?:\s.*)?|<!--.*|[-=*_\s]*)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +42,14 @@ def parse(data: bytes) -> Saved | None:
     """None for an empty file. Raises ValueError for one that cannot be read."""
     if len(data) > MAX_BYTES:
         raise ValueError(f"it is larger than {MAX_BYTES // 1_000_000} MB")
-    content = decode(data, _ENCODINGS)
+    content = "\n".join(decode(data, ENCODINGS).splitlines())
     if "\0" in content:
         raise ValueError("it is not a text file")
     if not content.strip():
         return None
     texts: list[str] = []
     in_bullet = False
-    for line in content.splitlines():
+    for line in _COMMENT.sub("", content).splitlines():
         if (bullet := _BULLET.match(line)) and line[bullet.end() :].strip():
             texts.append(line[bullet.end() :])
             in_bullet = True
@@ -68,16 +71,32 @@ def apply(db: Db, chat_id: int, saved: Saved) -> None:
     written = set(saved.texts)
     unchanged = {form for fact in base for form in _forms(fact.text)}
     removed = {fact.text for fact in base if written.isdisjoint(_forms(fact.text))}
+    erased = {
+        mark for mark, at in state.starting_with(db, f"erased:{chat_id}:").items() if int(at) > revision
+    }
+    added = [text for text in saved.texts if text not in unchanged and _fingerprint(text) not in erased]
     now = time.time()
     facts.change(
         db,
         chat_id,
         "file",
-        add=[Fact(text=text, at=now, source="file") for text in saved.texts if text not in unchanged],
+        add=[Fact(text=text, at=now, source="file") for text in added],
         retire=[fact.id for fact in facts.current(db, chat_id) if fact.text in removed],
     )
 
 
-def _forms(text: str) -> tuple[str, str]:
-    """Saving as Windows-1252 turns other scripts into question marks, which nobody means as an edit."""
-    return text, text.encode("cp1252", errors="replace").decode("cp1252")
+def note_erased(db: Db, chat_id: int, texts: Iterable[str], revision: int) -> None:
+    """So that a copy of the file from before `revision`, still open in an editor, cannot bring them back."""
+    for text in texts:
+        state.put(db, f"erased:{chat_id}:{_fingerprint(text)}", str(revision))
+
+
+def _fingerprint(text: str) -> str:
+    """Sixteen bits: enough to tell a few lines apart, and too few to recover one."""
+    return f"{zlib.crc32(text.encode()) & 0xFFFF:04x}"
+
+
+def _forms(text: str) -> tuple[str, ...]:
+    """As written, and as garbled by saving or opening it as Windows-1252, which nobody means as an edit."""
+    garbled = (text.encode("cp1252", "replace"), text.encode())
+    return text, *(one_line(data.decode("cp1252", "replace")) for data in garbled)

@@ -6,11 +6,12 @@ MASK = "[secret]"
 
 _BY_SHAPE = re.compile(
     r"""
-    -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY-----[\w\s+/=:,\\]*+(?:-----END[A-Z ]{0,30}PRIVATE\ KEY-----)?
+    -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY-----(?:[\w\s+/=:,\\]|-(?!-))*+
+      (?:-----END[A-Z ]{0,30}PRIVATE\ KEY----- (?:\.?[\w-])*+ )?
     | (?<![A-Za-z0-9]) (?:
         (?: sk- | [sr]k_(?:live|test)_ | gsk_ | xai- | hf_ | gh[pousr]_ | github_pat_ | glpat- | npm_
-          | pypi- | xox[abprs]- | AIza ) [\w-]{16,}
-        | (?:AKIA|ASIA) [A-Z0-9]{16}
+          | pypi- | xox[abprs]- | AIza ) (?= [\w-]{0,60}? (?:\d|[A-Za-z]{16}) ) [\w-]{16,}
+        | (?:AKIA|ASIA) [A-Z0-9]{16} (?:\.?[\w-])*+
         | (?<![\w-]) eyJ [\w-]{8,}+ \. [\w-]{8,}+ \. [\w-]+
     )
     | (?<!\d) \d{5,12} : [\w-]{30,}
@@ -23,8 +24,10 @@ _BY_NAME = re.compile(
     r"""
     ( (?: api[ _-]?key | [_-]key | secret | token ) ["']? [ \t]{0,8} (?: [:=] | \ is\  ) [ \t]{0,8} ["']?
       | \b bearer \  ) (?= [\w+/=.-]{0,200}? \d ) [\w+/=.-]{11,} [\w+/=-]
-    | ( (?: api_?key | _key | _secret | _token | password | passwd )
-        (?: =["']? | ["']?[ ]?[:=][ ]?["'] ) ) (?! \[secret\] ) [^\s"']{6,}
+    | ( (?-i: APIKEY | _KEY | SECRET | TOKEN | PASSWORD | PASSWD ) = ["']?
+      | (?: api_?key | secret_key | _secret | _token | password | passwd )
+        (?: ["']?[ ]?[:=][ ]?["'] | = (?= [^\s"'(\[]{0,60}? \d ) )
+      ) (?! \[secret\] | [$<{] | os\. ) [^\s"']{6,}
     | ( :// [^\s/:@]{1,64} : ) [^\s/@]{1,200} (?=@)
     """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,

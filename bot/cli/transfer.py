@@ -13,6 +13,7 @@ import click
 
 from bot.app import AlreadyRunning, App, folder_lock
 from bot.cli import shared
+from bot.commands.call import counted
 from bot.settings import Config
 from memory import chats, connect, jobs, transaction
 from memory.transfer import export_chat, importing
@@ -49,9 +50,11 @@ def import_file(chat_id: int, consolidate: bool, file: Path) -> None:
             kept = f" The {added.total():,} records before that were imported." * (added.total() > 0)
             raise click.ClickException(f"{error}{kept}") from None
         click.echo(
-            f"Added {added['messages']:,} messages, {added['facts']:,} facts "
-            f"and {added['entries']:,} history entries to chat {chat_id}."
+            f"Added {counted(added['messages'], 'message')}, {counted(added['facts'], 'fact')} "
+            f"and {counted(added['entries'], 'history entry', 'history entries')} to chat {chat_id}."
         )
+        if added["messages"] and (days := config.settings.keep_days):
+            click.echo(f"REMEMBOT_KEEP_DAYS is set, so the bot will delete those older than {days:g} days.")
         if not beside_bot:
             asyncio.run(_follow_up(config, chat_id, consolidate))
         elif consolidate and added["messages"]:

@@ -15,8 +15,9 @@ T = TypeVar("T")
 
 MAX_LENGTH = 200
 SHOWN = 5
+USAGE = "Give me a few words, for example: /forget Porto. I show what mentions them before I erase it."
 KEPT = "Nothing was erased."
-OUT_OF_REACH = "Messages on Telegram itself are yours to delete."
+OUT_OF_REACH = "The messages in this Telegram chat stay until you delete them yourself."
 _NOUNS = {
     "facts": ("fact", "facts"),
     "history": ("history entry", "history entries"),
@@ -33,18 +34,19 @@ async def forget(call: Call) -> Outgoing | str:
     if call.incoming.pressed:
         return await _decide(call)
     words = one_line(call.text)
-    if not 0 < len(words) <= MAX_LENGTH:
-        raise Refused(
-            "Give me a few words, for example: /forget Porto. I show what holds them before I erase."
-        )
+    if len(words) > MAX_LENGTH:
+        raise Refused(USAGE)
     await app.memory.files.sync(chat_id)
-    matches = await app.database.read(erasure.find, chat_id, words)
+    try:
+        matches = await app.database.read(erasure.find, chat_id, words)
+    except ValueError:
+        raise Refused(USAGE) from None
     if not matches:
         return "Nothing that I hold for this chat has all those words."
     # The words wait here and not in the button, which would carry them back to the disk afterwards.
     await app.database.write(chats.set_option, chat_id, "forgetting", json.dumps([call.inbox_id, words]))
 
-    parts = [f"This would erase {_summary(matches)}, each of them whole and for good."]
+    parts = [f"This would erase {_summary(matches)}: the whole of each, not just those words, and for good."]
     for table, (_, plural) in _NOUNS.items():
         if texts := list(matches.rows[table].values()):
             more = [f"and {len(texts) - SHOWN:,} more"] * (len(texts) > SHOWN)
@@ -82,10 +84,15 @@ async def wipe(call: Call) -> Outgoing | str:
 async def _thoroughly(erasing: Awaitable[T]) -> T:
     try:
         return await erasing
-    except (ScrubFailed, OSError):
+    except ScrubFailed:
         raise Refused(
             "It is gone from my memory, but I could not yet clear its traces from the disk, which may be "
             "full or busy. I will keep trying; please tell this bot's admin."
+        ) from None
+    except OSError:
+        raise Refused(
+            "I could not finish erasing, because I cannot change this chat's files. "
+            "Please tell this bot's admin, and then ask me again."
         ) from None
 
 

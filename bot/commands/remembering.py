@@ -9,7 +9,7 @@ from bot.commands.call import Call, counted, paged
 from bot.mail.channel import Refused
 from bot.mail.outbox import Outgoing
 from memory import Db, Fact, Scope, chats, facts, history, jobs, sessions
-from memory.secrets import mask
+from memory.secrets import MASK, mask
 from memory.text import shorten, stamp
 from memory.transfer import export_chat
 
@@ -46,20 +46,19 @@ async def show_memory(call: Call) -> Outgoing:
         parts.append("\n".join([f"My last change, {stamp(change.at, zone)}:", *shown, *more]))
         buttons.append([("Undo that change", f"memory undo {change.revision}")])
     if backlog.jobs:
-        parts.append(
-            f"Still pending: {counted(backlog.jobs, 'conversation')} to save. Nothing is lost meanwhile."
-        )
+        parts.append("Still pending: I have not finished noting what we said. Nothing is lost meanwhile.")
     if backlog.parked_messages:
-        parts.append(
-            f"{counted(backlog.parked_messages, 'message')} could not be summarised; /search finds them."
-        )
+        parked = counted(backlog.parked_messages, "message")
+        parts.append(f"I could not summarise {parked}. Nothing is lost: /search still finds the words.")
     return Outgoing(text="\n\n".join(parts), buttons=buttons)
 
 
 async def remember(call: Call) -> str:
-    texts = [line for line in call.text.splitlines() if line.strip()]
+    texts = [line for line in mask(call.text).splitlines() if line.strip()]
     if not texts:
         raise Refused("Say what to remember, for example: /remember I am allergic to sesame")
+    if [text.strip() for text in texts] == [MASK]:
+        raise Refused("That looks like a key or token, and I do not keep those as facts.")
     if max(map(len, texts)) > facts.MAX_LENGTH:
         raise Refused(f"A fact can have {facts.MAX_LENGTH:,} characters. Split it into lines, one fact each.")
     speaker = f"{call.incoming.name} (user {call.incoming.user_id}) says: " * call.incoming.in_group
@@ -111,4 +110,4 @@ async def export(call: Call) -> str:
         path = Path(folder, f"remembot-{call.chat_id}.zip")
         await app.database.read(export_chat, call.chat_id, path, app.settings.timezone)
         await call.channel.send_file(Scope(chat_id=call.chat_id, topic_id=call.incoming.scope.topic_id), path)
-    return "That is everything I hold for this chat. `remembot import` reads it back."
+    return "That is everything I hold for this chat. This bot's admin can import it again."

@@ -44,7 +44,7 @@ class Piece:
         related = facts.within(self.related, room // 8)
         self.shown = sorted({*facts.within(self.known, room // 4), *related}, key=lambda f: (f.at, f.id))
         listed = tidy.numbered(self.shown, self.zone)
-        room = min(room - estimate_tokens(listed), MAX_TOKENS)
+        room = min(max(room - estimate_tokens(listed), MIN_TOKENS), MAX_TOKENS)
         if self.job.strikes > 1:
             size = sum(estimate_tokens(message.line(self.zone)) for message in self.waiting)
             room = min(room, max(min(room, size) >> (self.job.strikes - 1), MIN_TOKENS))
@@ -103,12 +103,14 @@ def load(db: Db, job: Job, default_zone: ZoneInfo) -> Piece | None:
 def commit(db: Db, piece: Piece, proposal: Proposal) -> bool:
     """Change the facts, add the entry and truncate. False, writing nothing, if memory changed meanwhile."""
     chat_id = piece.chat.id
-    if (chat := chats.find(db, chat_id)) is None or chat.revision != piece.chat.revision:
+    chat, job = chats.get(db, chat_id), jobs.get(db, piece.job.id)
+    if job is None or job.chat_id != chat_id or chat.revision != piece.chat.revision:
         return False
     said_at = max(message.at for message in piece.taken)
-    removed = {facts.key(fact.text) for fact in facts.removed_by_people(db, chat_id, piece.taken[0].at)}
+    removed = {facts.key(fact.text) for fact in facts.by_people(db, chat_id, "retired", piece.taken[0].at)}
     new = [Fact(text=t, at=said_at, source="chat") for t in proposal.facts if facts.key(t) not in removed]
-    facts.change(db, chat_id, "chat", add=new, retire=_obsolete(piece, proposal, said_at))
+    restored = {fact.id for fact in facts.by_people(db, chat_id, "added", said_at)}
+    facts.change(db, chat_id, "chat", add=new, retire=_obsolete(piece, proposal, said_at) - restored)
     history.append(db, chat_id, proposal.entry, said_at)
 
     if piece.part and len(piece.part.text) < len(piece.waiting[0].text):
@@ -122,12 +124,12 @@ def commit(db: Db, piece: Piece, proposal: Proposal) -> bool:
     return True
 
 
-def _obsolete(piece: Piece, proposal: Proposal, said_at: float) -> list[int]:
+def _obsolete(piece: Piece, proposal: Proposal, said_at: float) -> set[int]:
     named = [fact for number, fact in enumerate(piece.shown, 1) if number in proposal.obsolete]
     if len(piece.shown) >= 6 and len(named) > len(piece.shown) / 2:
-        return []
+        return set()
     restated = {facts.key(text) for text in proposal.facts}
-    return [fact.id for fact in named if fact.at <= said_at and facts.key(fact.text) not in restated]
+    return {fact.id for fact in named if fact.at <= said_at and facts.key(fact.text) not in restated}
 
 
 def park(db: Db, piece: Piece, *, everything: bool) -> int:

@@ -27,10 +27,11 @@ MAX_FACTS = 200
 MAX_DEPTH = 6
 
 _DECORATION = re.compile(r"^\s*(?:[-*+•]\s+|\d{1,3}[.)]\s+)?(?:\[\d{4}-\d\d-\d\d(?: \d\d:\d\d)?\]\s*)?")
-_NOTHING = re.compile(r"\W*(?:none|null|nil|undefined|n/?a|string|empty|true|false)?\W*", re.IGNORECASE)
+_NOTHING = re.compile(r"\W*+(?:none|null|nil|undefined|n/?a|string|empty|true|false)?\W*", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
-    r"""\W*(?: unchanged | unknown | tbd | todo | placeholder | same\ as\ before | fact\ ?\d* | memory_update
+    r"""\W*+(?: unchanged | unknown | tbd | todo | placeholder | same\ as\ before | fact\ ?\d* | memory_update
       | nothing (?:\ (?:new|else|notable|worth\ \w+|to\ \w+))*
+      | no\ (?:new|lasting)\ (?:facts|information) \b .*+
       | (?:there\ (?:are|is|were)\ )? no\ (?:(?:new|lasting|relevant|further|memory)\ )*
         (?:changes?|updates?|facts?|information|memor(?:y|ies))
         (?:\ (?:needed|required|found|provided|learned|to\ \w+))?
@@ -97,4 +98,4 @@ def _lines(value: Any, label: str = "", depth: int = 0) -> Iterator[str]:
         for line in mask(strip_reasoning(str(value))).splitlines():
             text = one_line(_DECORATION.sub("", line))
             if text and not re.match(r"#+ ", text) and not (label and text.lower() in ("none", "null")):
-                yield label + text
+                yield one_line(label + text)

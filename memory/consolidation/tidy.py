@@ -5,6 +5,8 @@ import time
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
+import regex
+
 from catalog import Entry, Json, Reply, Request, WrongAnswer
 from memory import chats, facts, jobs
 from memory.chats import Chat
@@ -29,6 +31,8 @@ TASK = Task(
 MAX_TOKENS = 3000
 GROWTH_TOKENS = 400
 """How much the facts must grow before another tidy-up is worth a call."""
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}]"
+_WORD = regex.compile(rf"(?V1)\d+|{_UNSPACED}|[\w--\d--{_UNSPACED}]+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,11 +63,12 @@ class TidyUp:
                 raise WrongAnswer("merges is not a list of objects")
             for merge in merges:
                 text = str(merge.get("text"))
+                words = _words(text)
                 named = [by_number[n] for n in numbers(merge.get("replaces")) & by_number.keys()]
-                covered = [fact for fact in named if fact.id not in retire and _covers(text, fact.text)]
+                covered = [fact for fact in named if fact.id not in retire and _words(fact.text) <= words]
                 sources = " ".join(fact.text for fact in covered)
                 fits = len(text) <= min(len(sources), facts.MAX_LENGTH)
-                if len(covered) > 1 and fits and _covers(sources, text):
+                if len(covered) > 1 and fits and _only_joins(words - _words(sources)):
                     add.append(Fact(text=text, at=max(fact.at for fact in covered), source="tidy"))
                     retire.update(fact.id for fact in covered)
             passed = [by_number[n] for n in numbers(call.get("passed")) & by_number.keys()]
@@ -77,24 +82,22 @@ class TidyUp:
         return bool(dates) and all(said <= date < today for date in dates)
 
 
-def _covers(whole: str, part: str) -> bool:
-    """Whether `whole` has every number of `part` and half of its letter triples, in any script."""
-    whole, part = facts.key(whole), facts.key(part)
-    triples = [part[start : start + 3] for start in range(len(part) - 2)]
-    has_numbers = set(re.findall(r"\d+", part)) <= set(re.findall(r"\d+", whole))
-    return has_numbers and 2 * sum(triple in whole for triple in triples) >= max(len(triples), 1)
+def _words(text: str) -> set[str]:
+    """Single characters, in scripts without spaces. Code cannot tell a detail from a filler, so all count."""
+    return set(_WORD.findall(facts.key(text)))
+
+
+def _only_joins(new_words: set[str]) -> bool:
+    """A merge needs a word or two such as "and". More, or a number, would be an invention."""
+    return len(new_words) <= 2 and not any(word.isdigit() for word in new_words)
 
 
 def numbered(shown: list[Fact], zone: ZoneInfo) -> str:
     return fence("facts", "\n".join(f"{number}. {fact.line(zone)}" for number, fact in enumerate(shown, 1)))
 
 
-def _size(db: Db, chat_id: int) -> int:
-    return sum(fact.tokens for fact in facts.current(db, chat_id))
-
-
 def queue_if_outgrown(db: Db, chat: Chat, payer: int | None) -> None:
-    if _size(db, chat.id) > max(facts.PROMPT_TOKENS, chat.tidy_size + GROWTH_TOKENS):
+    if facts.size(db, chat.id) > max(facts.PROMPT_TOKENS, chat.tidy_size + GROWTH_TOKENS):
         jobs.queue_tidy_up(db, chat.id, payer)
 
 
@@ -111,5 +114,5 @@ def commit(db: Db, tidy_up: TidyUp, tidied: Tidied | None) -> None:
     if chat and chat.revision == tidy_up.chat.revision:
         if tidied:
             facts.change(db, chat.id, "tidy", add=tidied.add, retire=tidied.retire)
-        chats.set_option(db, chat.id, "tidy_size", _size(db, chat.id))
+        chats.set_option(db, chat.id, "tidy_size", facts.size(db, chat.id))
     jobs.remove(db, tidy_up.job)

@@ -82,7 +82,7 @@ class Worker:
         if await self._host.over_budget(job.payer):
             due_at = time.time() + BUDGET_PAUSE
             return await self._database.write(
-                jobs.reschedule, job, due_at=due_at, failures=0, strikes=job.strikes
+                jobs.reschedule, job, due_at=due_at, failures=job.failures, strikes=job.strikes
             )
         try:
             answer = await self._chain.walk(
@@ -100,8 +100,11 @@ class Worker:
         log.info(
             "job.saved" if saved else "job.redone", job_id=job.id, chat_id=job.chat_id, model=answer.entry.id
         )
-        if saved and not (await self._database.read(jobs.backlog)).failing:
+        backlog = await self._database.read(jobs.backlog)
+        if saved and not backlog.failing:
             await self._host.recovered("jobs", "Conversations are being saved to memory again.")
+            if not backlog.parked_messages:
+                await self._host.recovered("parked", "No messages are parked any more.")
         return None
 
     async def _failed(self, work: Piece, failure: NoModelAnswered) -> None:
@@ -117,8 +120,8 @@ class Worker:
             log.error("job.parked", job_id=job.id, chat_id=job.chat_id, messages=count)
             await self._host.trouble(
                 "parked",
-                f"No model could summarise some messages of chat {job.chat_id}, so I have parked them. "
-                "They are kept whole and can be searched. Check the models with `remembot doctor`, "
+                f"No model could summarise some messages of chat {job.chat_id}, so I have stopped trying. "
+                "They are parked: kept whole, and searchable. Check the models with `remembot doctor`, "
                 "then press Retry under /status.",
             )
 
@@ -128,7 +131,9 @@ class Worker:
         await self._database.write(
             jobs.reschedule, job, due_at=due_at, failures=job.failures + 1, strikes=strikes
         )
-        if job.failures + 1 >= ALERT_AT_FAILURES:
+        if (
+            job.failures + 1 - strikes >= ALERT_AT_FAILURES
+        ):  # Wrong answers end in parking, which has its own.
             await self._host.trouble(
                 "jobs",
                 "No model is saving conversations to memory right now. Nothing is lost, and I keep trying. "

@@ -30,8 +30,11 @@ def store(db: Db, chat_id: int, records: Sequence[Record], *, now: float, consol
 
 
 def _store_messages(db: Db, chat_id: int, records: list[ImportedMessage], consolidate: bool) -> int:
-    # The bot's own replies have no origin, so in a chat's own export they are known by time and text.
-    known = "SELECT 1 FROM messages WHERE chat_id = ? AND at = ? AND text = ? AND origin IS NULL"
+    # What the bot itself stored has another origin than in an export, or none: it is known by time and text.
+    known = (
+        "SELECT 1 FROM messages WHERE chat_id = ? AND at = ? AND text = ?"
+        " AND (origin IS NULL OR origin LIKE chat_id || '/%')"
+    )
     new = [
         Message(
             role=record.role,
