@@ -84,7 +84,7 @@ def telegram_export(sample):
 def measure_evidence(samples, folder, url, model):
     env = {"PATH": os.environ["PATH"], "REMEMBOT_DATA_DIR": str(folder / "data"), "TZ": "UTC"}
     if url:
-        env |= {"REMEMBOT_API_BASE": url, "REMEMBOT_API_MODEL": model, "REMEMBOT_EMBEDDING_MODEL": model}
+        env |= {"REMEMBOT_API_BASE": url, "REMEMBOT_API_MODEL": "none", "REMEMBOT_EMBEDDING_MODEL": model}
 
     def remembot(*arguments, lines=()):
         command = [Path(sys.executable).with_name("remembot"), *map(str, arguments)]

@@ -65,7 +65,7 @@ def _next_batch(db: Db, model_id: str) -> _Batch | None:
     return _Batch(block, texts, sources)
 
 
-def _save(db: Db, model_id: str, batch: _Batch, packed: list[tuple[str, bytes]]) -> None:
+def _save(db: Db, model_id: str, batch: _Batch, packed: list[tuple[bytes, bytes]]) -> None:
     """Store the batch's vectors, unless a passage was erased meanwhile: then it is read afresh."""
     if store.passages(db, (passage.id for passage in batch.sources)) != batch.sources:
         return

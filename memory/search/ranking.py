@@ -30,8 +30,8 @@ CLOSE = 0.35
 """Or how close an embedding must be."""
 FLOOR = 0.05
 """The least share of the best score that is still shown."""
-MOST_HITS = 3000
-"""Past this many postings, commoner words only add to the passages that rarer ones found."""
+MOST_FOUND = 16
+"""Of a long query's words that the chat has, only so many of the rarest are scored."""
 
 
 class _Word(NamedTuple):
@@ -54,8 +54,12 @@ def _look_up(db: Db, blocks: Sequence[Block], query: Query, skipped: set[int]) -
     postings = store.postings(db, blocks, wanted)
     # A small chat says little about which words are common, so it counts as part of a larger one.
     total = sum(block.passages for block in blocks) + 100
+    sizes = {terms: max(sum(len(row[1]) for row in postings[term]) for term in terms) for terms in sought}
+    commonest = sorted(filter(sizes.__getitem__, sought), key=sizes.__getitem__)[MOST_FOUND:]
     found = []
     for terms, word in sought.items():
+        if terms in commonest and not postings[words.name_term(word)]:
+            continue
         said, named = store.unpack(postings, terms), store.unpack(postings, [words.name_term(word)])
         said -= skipped
         named -= skipped
@@ -66,10 +70,6 @@ def _look_up(db: Db, blocks: Sequence[Block], query: Query, skipped: set[int]) -
 def _best(scores: Scores, count: int) -> list[int]:
     """Among equals, the later passage wins."""
     return sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)[:count]
-
-
-def _latest(ids: Iterable[int], count: int) -> list[int]:
-    return sorted(ids, reverse=True)[:count] if count else []
 
 
 def _sample(ids: Collection[int], count: int) -> list[int]:
@@ -85,15 +85,28 @@ def _spread(matches: Scores) -> defaultdict[int, float]:
     return spread
 
 
+def _shortlist(ids: set[int], favoured: Iterable[set[int]], count: int) -> list[int]:
+    """At most `count` ids: the latest in each favoured set in turn, then the latest of all."""
+    chosen: list[int] = []
+    for group in (*favoured, ids):
+        if len(chosen) < count:
+            chosen += sorted(ids & group, reverse=True)[: count - len(chosen)]
+    return chosen
+
+
 def _by_words(found: list[_Word], only: set[int] | None, dated: set[int], count: int) -> Scores:
-    """BM25 over a window of neighbours, since a reply seldom repeats the words of its question."""
+    """BM25 over a window of neighbours, since a reply seldom repeats the words of its question.
+
+    The work is bounded: of a common word's passages, only the most promising are scored.
+    """
     scores = defaultdict[int, float](float)
-    room, leaders = MOST_HITS, set[int]()
-    for word in found:
+    room = count * 4
+    for position, word in enumerate(found):
         said, named = (word.said, word.named) if only is None else (word.said & only, word.named & only)
         if len(said) > room:
-            leaders = leaders or {*_best(scores, count * 2)}
-            said = {*said & leaders, *_latest(said & dated, room), *_latest(said, room)}
+            leaders = _best({i: scores[i] for i in said.intersection(scores)}, count)
+            others = (commoner.said for commoner in found[position + 1 :])
+            said = {*leaders, *_shortlist(said, (dated, *others), room)}
         room = max(room - len(said), 0)
         counts = _spread(dict.fromkeys(said, 1))
         for i in named.intersection(scores) if scores and len(named) > count else _sample(named, count):
@@ -169,7 +182,7 @@ def rank(
         return i not in skipped and (only is None or i in only)
 
     def boosted(raw: Scores) -> Scores:
-        scores = {i: raw[i] for i in filter(wanted, raw)}
+        scores = {i: raw[i] for i in (raw.keys() if only is None else only.intersection(raw)) - skipped}
         spoken = {i for ids in named for i in ids.intersection(scores)}
         for ids, boost in ((spoken, SPEAKER_BOOST), (dated, DATE_BOOST), (late, LATE_BOOST)):
             for i in ids.intersection(scores) if ids else ():

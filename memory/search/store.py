@@ -185,19 +185,28 @@ def _thin_block(db: Db, block: int, ids: list[int]) -> None:
 
 
 def recount(db: Db, block: int) -> None:
+    """Bring what sums up a block into line with its passages and vectors."""
+    rows = db.execute(
+        "SELECT id, signs FROM search_vectors WHERE id BETWEEN ? AND ?", id_range(block)
+    ).fetchall()
+    db.execute("DELETE FROM search_signs WHERE block = ?", (block,))
+    if rows:
+        ids, signs = zip(*rows, strict=True)
+        db.execute(
+            "INSERT INTO search_signs VALUES (?, ?, ?)", (block, ",".join(map(str, ids)), b"".join(signs))
+        )
     db.execute(
-        "UPDATE search_blocks SET "
-        "vectors = (SELECT count(*) FROM search_vectors WHERE id BETWEEN ?1 AND ?2), "
-        "(passages, earliest, latest) = "
-        "(SELECT count(*), min(at), max(at) FROM search_passages WHERE id BETWEEN ?1 AND ?2) WHERE id = ?3",
-        (*id_range(block), block),
+        "UPDATE search_blocks SET vectors = ?, (passages, earliest, latest) = "
+        "(SELECT count(*), min(at), max(at) FROM search_passages WHERE id BETWEEN ? AND ?) WHERE id = ?",
+        (len(rows), *id_range(block), block),
     )
 
 
 def _drop_block(db: Db, block: int) -> None:
     for table in ("search_passages", "search_vectors"):
         db.execute(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", id_range(block))
-    db.execute("DELETE FROM search_postings WHERE block = ?", (block,))
+    for table in ("search_postings", "search_signs"):
+        db.execute(f"DELETE FROM {table} WHERE block = ?", (block,))
     db.execute("DELETE FROM search_blocks WHERE id = ?", (block,))
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from memory.database import Db
-from memory.search.store import IN_LIST, id_range
+from memory.search.store import IN_LIST
 
 SIGN_BITS = 512
 SHORTLIST = 400
@@ -22,26 +22,25 @@ class QueryVector:
     """Its cosine with text on other subjects, which is near 0 for some models and 0.7 for others."""
 
 
-def pack(values: Sequence[float]) -> tuple[str, bytes]:
+def pack(values: Sequence[float]) -> tuple[bytes, bytes]:
     """The signs and the bytes that are stored for a vector."""
     import numpy as np
 
     vector = np.array(values)
     scaled = np.rint(vector * 127 / (np.abs(vector).max() or 1))
-    return np.packbits(vector[:SIGN_BITS] > 0).tobytes().hex(), scaled.astype(np.int8).tobytes()
+    return np.packbits(vector[:SIGN_BITS] > 0).tobytes(), scaled.astype(np.int8).tobytes()
 
 
 def _signs(db: Db, blocks: Collection[int], size: int) -> tuple[Any, Any]:
     """Arrays of the blocks' passage ids and of their signs, `size` bytes each."""
     import numpy as np
 
-    select = (
-        "SELECT group_concat(id), group_concat(signs, '') FROM search_vectors "
-        "INDEXED BY search_vectors_signs WHERE id BETWEEN ? AND ? AND length(signs) = ? HAVING count(*)"
+    stored = db.execute(
+        f"SELECT ids, signs FROM search_signs WHERE block {IN_LIST}", (json.dumps([*blocks]),)
     )
-    rows = [row for block in sorted(blocks) for row in db.execute(select, (*id_range(block), size * 2))]
+    rows = [(ids, signs) for ids, signs in stored if len(signs) == size * (ids.count(",") + 1)]
     ids = np.fromstring(",".join(row[0] for row in rows), np.int64, sep=",")
-    return ids, np.frombuffer(b"".join(bytes.fromhex(row[1]) for row in rows), np.uint8).reshape(-1, size)
+    return ids, np.frombuffer(b"".join(row[1] for row in rows), np.uint8).reshape(-1, size)
 
 
 def _unit_vectors(db: Db, ids: Collection[int], width: int) -> tuple[list[int], Any]:
@@ -64,7 +63,7 @@ def nearest(
 
     vector = np.array(query.values, np.float32)
     vector /= np.linalg.norm(vector) or 1
-    ids, signs = _signs(db, blocks, len(pack(query.values)[0]) // 2)
+    ids, signs = _signs(db, blocks, len(pack(query.values)[0]))
     aim = vector
     if len(ids) >= SAMPLE:
         # What all of a chat's passages share, such as its names and tone, tells none of them apart.

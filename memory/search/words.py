@@ -68,7 +68,7 @@ def any_of(phrases: Iterable[str]) -> str:
     ordered = sorted(phrases, key=len, reverse=True)
     spaced = "|".join(re.escape(phrase) for phrase in ordered if not is_unspaced(phrase))
     unspaced = "|".join(re.escape(phrase) for phrase in ordered if is_unspaced(phrase))
-    return rf"(?<!\w)(?:{spaced or '(?!)'})(?!\w)|{unspaced}"
+    return rf"(?<!\w)(?:{spaced or '(?!)'})(?!\w)|{unspaced or '(?!)'}"
 
 
 @cache
@@ -93,8 +93,8 @@ def _listed(name: str) -> frozenset[str]:
 
 
 @cache
-def _pattern(name: str) -> re.Pattern[str]:
-    return re.compile(any_of(_listed(name)))
+def _pattern(name: str, ascii_only: bool = False) -> re.Pattern[str]:
+    return re.compile(any_of(entry for entry in _listed(name) if entry.isascii() or not ascii_only))
 
 
 def _hash(term: str) -> int:
@@ -152,7 +152,11 @@ def terms(text: str) -> set[int]:
 def keywords(text: str) -> dict[str, tuple[int, ...]]:
     """The words of a lowered query that are worth searching for, in order, with their terms."""
     grammar, english = _language(set(_WORD.findall(text)))
-    words = [word for word in _WORD.findall(_pattern("filler").sub(" ", text)) if word not in grammar]
+    words = [
+        word
+        for word in _WORD.findall(_pattern("filler", text.isascii()).sub(" ", text))
+        if word not in grammar
+    ]
     if _listed("remarks").issuperset(words):
         return {}
     return {piece: _forms(piece, english) for word in words for piece in _pieces(word)}

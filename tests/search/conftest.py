@@ -56,7 +56,7 @@ class Archive:
 def index_rows(db):
     return sum(
         db.execute(f"SELECT count(*) FROM search_{table}").fetchone()[0]
-        for table in ("blocks", "passages", "postings", "vectors")
+        for table in ("blocks", "passages", "postings", "vectors", "signs")
     )
 
 

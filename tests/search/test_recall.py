@@ -114,6 +114,14 @@ def test_a_rare_old_match_survives_thousands_of_common_ones(archive):
     assert archive.recall("studio", budget=50).startswith("[2026-03-01]")
 
 
+def test_an_old_passage_with_two_common_words_beats_thousands_with_one(archive):
+    archive.db.execute("BEGIN")
+    archive.say("studio alarm 7741")
+    for number in range(2000):
+        archive.say(f"{'studio' if number % 2 else 'alarm'} {number}")
+    assert "7741" in archive.recall("studio alarm", budget=50)
+
+
 def test_another_chat_changes_nothing(archive, other):
     archive.say("apple")
     archive.say("pear")
