@@ -81,7 +81,7 @@ class Stream:
         """A group's preview becomes the reply, so it must not get ahead of one that is still undelivered."""
         chat_id = self._item.scope.chat_id
         opens = self._item.incoming.in_group and not self._preview.message_id
-        if opens and await self._database.read(outbox.first, chat_id):
+        if opens and await self._database.read(outbox.first, chat_id) is not None:
             return False
         return self._pace.preview(chat_id)
 
