@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import structlog
+
 from bot import access
 from bot.clock.schedule import Schedule
 from bot.mail import outbox
 from bot.settings import Settings
 from memory import Database, Db, Scope
 from memory.text import moment
+
+log = structlog.get_logger()
 
 PER_CHAT = 100
 MAX_LENGTH = 500
@@ -99,7 +103,10 @@ def fire(db: Db, settings: Settings, now: float) -> None:
 
 async def run(database: Database, settings: Settings, outgoing: asyncio.Event) -> None:
     while True:
-        if await database.read(_due, time.time()):
-            await database.write(fire, settings, time.time())
-            outgoing.set()
+        try:
+            if await database.read(_due, time.time()):
+                await database.write(fire, settings, time.time())
+                outgoing.set()
+        except Exception:
+            log.exception("reminders.failed")
         await asyncio.sleep(1)

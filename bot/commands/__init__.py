@@ -34,8 +34,9 @@ async def _start(_call: Call) -> str:
 async def _help(call: Call) -> str:
     admin = await call.is_admin()
     lines = [f"/{name} – {it.summary}" for name, it in COMMANDS.items() if admin or not it.for_admins]
-    return (
-        "\n".join(lines) + "\n\nAsk for a reminder in your own words. Editing a message corrects it silently."
+    return "\n".join(lines) + (
+        "\n\nAsk for a reminder in your own words. "
+        "If you edit a message, I remember the new words; /retry answers it again."
     )
 
 

@@ -20,7 +20,10 @@ async def model(call: Call) -> Outgoing | str:
     if call.verb == "default" and len(words) > 1:
         if not await call.is_admin():
             raise Refused("Only this bot's admins can change the default. /model <id> changes this chat's.")
-        entry = _find(call, words[1])
+        if words[1].lower() == "reset":
+            await database.write(state.remove, DEFAULT_MODEL)
+            return f"The default is back to the one in the settings, {call.app.catalog.default.label}."
+        entry = _find(call, " ".join(words[1:]))
         await database.write(state.put, DEFAULT_MODEL, entry.id)
         return f"{entry.label} is now the default, for every chat that has not chosen its own model."
 
@@ -30,7 +33,7 @@ async def model(call: Call) -> Outgoing | str:
         return (
             f"This chat follows the default model, now {(await database.read(call.app.default_model)).label}."
         )
-    entry = _find(call, call.text)
+    entry = _find(call, " ".join(words))
     if entry.tier == "premium" and not await _may_pick_premium(call):
         raise Refused(f"{entry.label} is a premium model, which only this bot's admins can pick.")
     await database.write(chats.set_option, call.chat_id, "model", entry.id)

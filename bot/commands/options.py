@@ -17,7 +17,10 @@ PERSONA_LENGTH = 4000
 async def timezone(call: Call) -> str:
     if not call.text:
         zone = await call.zone()
-        return f"It is {moment(time.time(), zone)} here ({zone.key}). To change it: /timezone Hanoi"
+        return (
+            f"This chat's time zone is {zone.key}, where it is {moment(time.time(), zone)}.\n"
+            "To change it, name a city or a zone: /timezone Hanoi"
+        )
     await call.require_manager()
     try:
         name = None if call.text.lower() == "reset" else (await asyncio.to_thread(find_zone, call.text)).key

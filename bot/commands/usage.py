@@ -1,5 +1,6 @@
 """/usage"""
 
+import math
 import time
 
 from bot import spending
@@ -24,6 +25,10 @@ async def usage(call: Call) -> Outgoing:
                 )
         return "\n".join(lines)
 
+    def budget(whose: str, amount: float) -> str:
+        limit = f"{dollars(amount)} a day, from midnight ({settings.timezone.key})"
+        return f"{whose} budget is {'unlimited' if math.isinf(amount) else limit}."
+
     def by_user(db: Db) -> list[str]:
         rows = db.execute(
             "SELECT user_id, (SELECT title FROM chats WHERE id = user_id), sum(tokens), total(cost),"
@@ -38,12 +43,13 @@ async def usage(call: Call) -> Outgoing:
 
     parts = [await app.database.read(table, "Your usage, failed attempts included", call.incoming.user_id)]
     if not await call.is_admin():
-        budget = dollars(settings.user_daily_budget)
-        parts.append(f"Your budget is {budget} a day, from midnight ({settings.timezone.key}).")
+        parts.append(budget("Your", settings.user_daily_budget))
     elif not call.incoming.in_group:
         page = paged(await app.database.read(by_user), call.number(), "usage")
         parts += [
             await app.database.read(table, "Everyone", None),
+            budget("Each non-admin's", settings.user_daily_budget),
+            budget("The whole bot's", settings.daily_budget),
             page.text and f"This month by user\n{page.text}",
         ]
         return Outgoing(text="\n\n".join(filter(None, parts)), buttons=[page.buttons])

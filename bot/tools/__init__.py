@@ -7,6 +7,7 @@ from typing import Any
 
 from bot.tools._tool import Context, Effect, Tool
 from catalog import Json, Reply, ToolCall, WrongAnswer
+from memory.text import storable
 
 __all__ = ["SCHEMAS", "Context", "Effect", "check", "run"]
 
@@ -28,9 +29,10 @@ def check(reply: Reply) -> Reply:
 
 async def run(context: Context, call: ToolCall) -> Json:
     """The tool's message. Arguments that make no sense are explained, for the model to correct."""
-    tool, arguments = _TOOLS[call.name], _arguments(call)
+    tool, given = _TOOLS[call.name], _arguments(call)
+    arguments = {name: storable(str(given.get(name) or "")).strip() for name in tool.parameters}
     try:
-        result = await tool.run(context, {name: str(arguments.get(name) or "") for name in tool.parameters})
+        result = await tool.run(context, arguments)
     except ValueError as error:
         result = f"Error: {error}"
     return {"role": "tool", "tool_call_id": call.id, "content": result}

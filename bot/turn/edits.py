@@ -15,8 +15,8 @@ def apply_edit(db: Db, item: Pending) -> None:
         return
     # A message that is not stored was erased, incognito or not meant for the bot, and must stay unknown.
     original = messages.by_origin(db, item.scope.chat_id, incoming.origin)
-    edited = Reading(incoming=replace(incoming, attachment=None)).message
-    if original is None or edited is None or edited.text == original.text:
+    said = Reading(incoming=replace(incoming, attachment=None)).messages
+    if original is None or not said or (edited := said[0]).text == original.text:
         return
     in_context = any(message.id == original.id for message in sessions.context(db, session.id))
     if in_context and original.state == "live" and not incoming.attachment:

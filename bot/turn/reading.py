@@ -1,130 +1,148 @@
 """Turning what arrived into words: other people's text is marked, voice transcribed, documents read."""
 
-import asyncio
 import base64
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
-from bot import documents
+from bot import documents, spending
 from bot.app import App
 from bot.mail.channel import Channel, Refused
 from bot.mail.inbox import Attachment, Incoming
+from bot.turn.prompt import Situation
 from catalog import NoModelAnswered
 from memory import Message
-from memory.text import fence, one_line, shorten
+from memory.text import fence, head, one_line, shorten
 
 QUOTE_LENGTH = 2000
-DOCUMENT_LENGTH = 12_000
-"""Characters of a document that go into the conversation. A longer one is found through recall."""
-OPENING_LENGTH = 3000
+DOCUMENT_TOKENS = 3000
+"""How much of a document goes into the conversation. The rest of a longer one is found through recall."""
 MAX_SECONDS = 3600
 
 
 @dataclass(kw_only=True)
 class Reading:
     incoming: Incoming
-    content: str = ""
-    """What the attachment says."""
+    mark: str = ""
+    """What stands for the attachment in the user's message. Empty until it has been read."""
+    heard: str = ""
+    pictures: dict[str, str] = field(default_factory=dict)
+    """A data: URL by its reference. Only the reference is stored."""
+    document: Message | None = None
     pages: list[Message] = field(default_factory=list)
+    """All of a long document, for the archive."""
+    note: str = ""
+    """For the user, if the attachment was not read whole."""
 
     @property
-    def message(self) -> Message | None:
-        """None if there is nothing in it to answer or remember."""
-        incoming, attachment = self.incoming, self.incoming.attachment
-        picture = attachment if attachment and attachment.kind == "photo" and self.content else None
-        text = "\n".join(filter(None, [self.content, incoming.text]))
-        if not text:
-            return None
-        if attachment and not self.content:
-            text = f"[{attachment.kind} that could not be read]\n{text}"
-        if incoming.unsupported:
-            text = f"[sent with media that you cannot see: {incoming.unsupported}]\n{text}"
+    def words(self) -> str:
+        return "\n".join(filter(None, [self.heard, self.incoming.text]))
+
+    @property
+    def name(self) -> str:
+        """What the user would call the attachment."""
+        if (attachment := self.incoming.attachment) is None:
+            return ""
+        names = {"photo": "photo", "voice": "recording"}
+        return names.get(attachment.kind) or shorten(one_line(attachment.name), 100)
+
+    @property
+    def messages(self) -> list[Message]:
+        """What is to be answered and remembered. A document is a message apart, being nobody's own words."""
+        incoming = self.incoming
+        if not (text := " ".join(filter(None, [self.mark, self.words]))):
+            return []
+        if incoming.unsupported or (incoming.attachment and not self.mark):
+            text = f"[sent with something that you cannot read: {incoming.unsupported or self.name}]\n{text}"
         if incoming.forwarded_from is not None:
             text = fence("forwarded", text, author=incoming.forwarded_from)
         if incoming.quoted:
             quoted = fence("quoted", shorten(incoming.quoted, QUOTE_LENGTH), author=incoming.quoted_from)
             text = f"{quoted}\n{text}"
-        return Message(
+        own = Message(
             role="user",
             speaker=one_line(incoming.name),
             speaker_id=incoming.user_id,
             text=text,
             at=incoming.at,
             origin=incoming.origin,
-            pictures=(f"{picture.mime_type} {picture.file_id}",) if picture else (),
+            pictures=tuple(self.pictures),
         )
+        return [self.document, own] if self.document else [own]
 
-    async def read(self, app: App, channel: Channel) -> None:
-        """Raises Refused, saying why, if the attachment cannot be read."""
-        if what := self.incoming.unsupported:
-            raise Refused(f"I cannot read {what}. Send me text, voice, photos or documents.")
-        if (attachment := self.incoming.attachment) is None:
-            return
-        if attachment.size > documents.MAX_BYTES:
-            raise Refused("Telegram lets bots download files of up to 20 MB. Send a smaller one, or a part.")
-        if attachment.kind == "photo":
-            self._look(app)
-        elif attachment.kind == "voice":
-            await self._listen(app, channel, attachment)
-        else:
-            await self._open(channel, attachment)
+    async def read(self, app: App, channel: Channel, situation: Situation) -> None:
+        attachment = self.incoming.attachment
+        try:
+            if what := self.incoming.unsupported:
+                raise Refused(f"I cannot read {what}. Send me text, voice, photos or documents.")
+            if attachment and attachment.size > documents.MAX_BYTES:
+                raise Refused("Telegram lets bots download 20 MB at most. Send a smaller file, or a part.")
+            if attachment:
+                way = {"photo": self._look, "voice": self._listen, "document": self._open}[attachment.kind]
+                await way(app, channel, situation, attachment)
+        except (Refused, documents.Unreadable) as refusal:
+            self.note = str(refusal)
 
-    def _look(self, app: App) -> None:
-        if not any(entry.vision for entry in app.catalog.choices()):
+    async def _look(self, app: App, channel: Channel, situation: Situation, photo: Attachment) -> None:
+        if not app.catalog.chat_route(situation.model, situation.default_model, vision=True):
             raise Refused(
-                "None of my models can see pictures. Describe it in words, or ask the admin to add "
-                "an OpenAI, Anthropic or Gemini key."
+                "I have no model here that can see pictures. Describe it in words, or ask this bot's admin "
+                "to add an OpenAI, Anthropic or Gemini key."
             )
-        self.content = "[photo]"
+        reference = f"{photo.mime_type} {photo.file_id}"
+        self.pictures = {reference: await fetch_picture(channel, reference)}
+        self.mark = "[photo]"
 
-    async def _listen(self, app: App, channel: Channel, voice: Attachment) -> None:
+    async def _listen(self, app: App, channel: Channel, situation: Situation, voice: Attachment) -> None:
+        user_id = self.incoming.user_id
         if not app.catalog.speech_route():
             raise Refused(
-                "I cannot listen yet: the admin has to set GROQ_API_KEY or OPENAI_API_KEY. Please type it."
+                "I cannot listen until this bot's admin sets GROQ_API_KEY or OPENAI_API_KEY. Please type it."
             )
         if voice.seconds > MAX_SECONDS:
             raise Refused(f"I can listen to {MAX_SECONDS // 60} minutes at most. Send it in shorter parts.")
+        if refusal := await app.database.read(spending.refusal, app.settings, user_id, situation.zone):
+            raise Refused(refusal)
         audio = await channel.download(voice.file_id)
         try:
-            heard = await app.chain.transcribe(
-                audio, voice.name, seconds=voice.seconds, payer=self.incoming.user_id
-            )
-        except NoModelAnswered:
-            raise Refused(
-                "I could not transcribe that just now. Send it again in a while, or type it."
-            ) from None
-        if not heard.strip():
+            self.heard = await app.chain.transcribe(audio, voice.name, seconds=voice.seconds, payer=user_id)
+        except NoModelAnswered as failure:
+            if failure.answered_wrongly:
+                raise Refused("I cannot play that file. Send it as a voice note, MP3, M4A or WAV.") from None
+            raise Refused("I could not transcribe that just now. Send it again later, or type it.") from None
+        if not self.heard:
             raise Refused("I heard no words in that recording.")
-        self.content = f"[voice] {heard.strip()}"
+        self.mark = "[voice]"
 
-    async def _open(self, channel: Channel, file: Attachment) -> None:
-        name = shorten(one_line(file.name), 100)
-        try:
-            parts = (await documents.read(await channel.download(file.file_id), file.name)).parts
-        except documents.Unreadable as error:
-            raise Refused(str(error)) from None
+    async def _open(self, _app: App, channel: Channel, situation: Situation, file: Attachment) -> None:
+        parts = (await documents.read(await channel.download(file.file_id), file.name)).parts
+        name, origin = self.name, self.incoming.origin
         text = "\n".join(part.text for part in parts)
-        if len(text) <= DOCUMENT_LENGTH:
-            self.content = fence("document", text, name=name)
-            return
-        extent = f"only its start; search_memory finds the rest, up to {parts[-1].label}"
-        self.content = fence("document", text[:OPENING_LENGTH], name=name, shown=extent)
-        self.pages = [
-            Message(
-                role="document",
-                speaker=f"{name}, {part.label}",
-                text=part.text,
-                at=self.incoming.at,
-                origin=f"{self.incoming.origin}/{number}",
-            )
-            for number, part in enumerate(parts)
-        ]
+        start = head(text, DOCUMENT_TOKENS)
+        document = Message(role="document", speaker=name, text="", at=self.incoming.at, origin=f"{origin}/0")
+        if start == text:
+            shown = "all of it"
+        elif situation.session.incognito:
+            shown = "only its start"
+            self.note = f"{name} is long, and in incognito mode I read only its start."
+        else:
+            shown = f"only its start; search_memory finds the rest, up to {parts[-1].label}"
+            self.note = f"{name} is long. I have read its start, and will look up the rest as you ask."
+            self.pages = [
+                replace(document, speaker=f"{name}, {part.label}", text=part.text, origin=f"{origin}/{place}")
+                for place, part in enumerate(parts, 1)
+            ]
+        self.document = replace(document, text=fence("document", start, name=name, shown=shown))
+        self.mark = f"[sent the document {name}]"
 
 
-async def fetch_pictures(channel: Channel, references: list[str]) -> list[str]:
-    """As data: URLs. Models get the bytes, since Telegram's own URL for a file holds the bot's token."""
+def unread(readings: list[Reading]) -> str:
+    """A line for the user on the attachments of which nothing is kept, whatever the cause."""
+    names = Counter(reading.name for reading in readings if reading.name and not reading.mark)
+    listed = ", ".join(name if count == 1 else f"{name} (×{count})" for name, count in names.items())
+    return listed and f"Not read or kept: {listed}."
 
-    async def fetch(reference: str) -> str:
-        mime_type, file_id = reference.split()
-        return f"data:{mime_type};base64,{base64.b64encode(await channel.download(file_id)).decode()}"
 
-    return await asyncio.gather(*map(fetch, references))
+async def fetch_picture(channel: Channel, reference: str) -> str:
+    """As a data: URL, since Telegram's own URL for a file holds the bot's token. Raises Refused."""
+    mime_type, file_id = reference.split()
+    return f"data:{mime_type};base64,{base64.b64encode(await channel.download(file_id)).decode()}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
@@ -13,17 +14,20 @@ from bot.mail.channel import Channel, Preview, Refused
 from bot.mail.inbox import Pending
 from bot.mail.outbox import Outgoing
 from bot.turn.prompt import Prompt, Situation
-from bot.turn.reading import Reading, fetch_pictures
-from catalog import CHAT, Entry, NoModelAnswered
+from bot.turn.reading import Reading, fetch_picture, unread
+from catalog import CHAT, Answer, Entry, NoModelAnswered, Reply
 from memory import Db, Message, messages, sessions
 
 log = structlog.get_logger()
 
 MAX_STEPS = 5
 MAX_PICTURES = 10
-PICTURE_MESSAGES = 8
-"""A picture is shown to the model again while it is among this many latest messages."""
+PICTURE_REPLIES = 4
+"""A picture is shown to the model again until this many replies have followed it."""
 PAGES_AT_ONCE = 20
+ACTED = "acted/"
+"""Starts the origin of a reply whose tools had an effect."""
+LAST_STEP = "\n[Call no more tools. Answer now with what you have.]"
 NO_MODEL = "No model could answer just now. I have kept your message: send /retry in a moment."
 
 
@@ -42,7 +46,7 @@ class Turn:
         self._effects: list[tools.Effect] = []
 
     def stop(self) -> None:
-        """End the reply at once, keeping what has been written."""
+        """End the reply at once, keeping what has been read and written."""
         if not self._stopped.done():
             self._stopped.set_result(None)
 
@@ -56,6 +60,7 @@ class Turn:
                 answering.cancel()
                 await asyncio.wait([answering])
         if answering.cancelled():
+            await self._archive()  # A document is kept whole or not at all.
             self._written.append(self._partial)
             self._notes.append("Stopped.")
         elif isinstance(answering.exception(), Refused):
@@ -68,23 +73,31 @@ class Turn:
         )
 
     async def _answer(self, preview: Preview) -> None:
-        app, situation = self._app, await self._situation()
-        before, said = await self._read(situation)
+        app = self._app
+        situation, over_budget = await self._situation()
+        retrying = self._asker.command == "retry"
+        before, said = self._rewind(situation.context) if retrying else await self._read(situation)
         if not said:
+            return
+        if over_budget:
+            self._notes += [over_budget, "I have kept your message: send /retry after that."]
             return
         prompt = Prompt(
             situation=situation, before=before, said=said, context_tokens=3 * app.settings.session_tokens
         )
-        route = await self._route(prompt)
-        query = (
-            "\n".join(reading.incoming.text or reading.content for reading in self._readings) or said[-1].text
-        )
+        prompt.pictures = await self._pictures(before, said)
+        query = said[-1].text if retrying else "\n".join(reading.words for reading in self._readings)
         prompt.recalled = await app.memory.recall(
             situation.chat.id, query, situation.zone, skip=prompt.shown()
         )
-        await self._ask(prompt, route, preview)
+        try:
+            await self._ask(prompt, preview)
+        except NoModelAnswered as failure:
+            log.warning("turn.unanswered", chat_id=situation.chat.id, outcomes=failure.outcomes)
+            self._notes.append("No model could finish the reply." if self._effects else NO_MODEL)
 
-    async def _situation(self) -> Situation:
+    async def _situation(self) -> tuple[Situation, str | None]:
+        """With the refusal, if the asker's budget is spent."""
         app = self._app
 
         def load(db: Db) -> tuple[Situation, bool, str | None]:
@@ -93,62 +106,59 @@ class Turn:
             return situation, app.memory.files.edited(situation.chat), refusal
 
         situation, edited, refusal = await app.database.read(load)
-        if refusal:
-            raise Refused(f"{refusal} Commands still work until then.")
         if edited:
             await app.memory.files.sync(situation.chat.id)
             situation, _, _ = await app.database.read(load)
-        return situation
+        return situation, refusal
+
+    def _rewind(self, context: list[Message]) -> tuple[list[Message], list[Message]]:
+        """For /retry: the conversation before the last question, and that question."""
+        before, said = list(context), list[Message]()
+        if before and before[-1].role == "assistant":
+            if (before[-1].origin or "").startswith(ACTED):
+                raise Refused("I will not retry that: it could set a reminder twice. See /reminders.")
+            self._replaced = before.pop()
+        while before and before[-1].role != "assistant" and len(said) < MAX_PICTURES:
+            said.insert(0, before.pop())
+        if not said:
+            raise Refused("There is nothing to retry: this session has no message of yours yet.")
+        return before, said
 
     async def _read(self, situation: Situation) -> tuple[list[Message], list[Message]]:
         """The conversation so far, and what is to be answered."""
-        before = list(situation.context)
-        if self._asker.command == "retry":
-            if before and before[-1].role == "assistant":
-                self._replaced = before.pop()
-            if not before or before[-1].role != "user":
-                raise Refused("There is nothing to retry: this session has no message of yours yet.")
-            return before[:-1], before[-1:]
         for reading in self._readings:
-            try:
-                await reading.read(self._app, self._channel)
-            except Refused as refusal:
-                self._notes.append(str(refusal))
-            await self._archive(reading.pages, situation)
-        return before, self._said()
+            if reading.name == "photo" and sum(len(r.pictures) for r in self._readings) == MAX_PICTURES:
+                reading.note = f"I can look at {MAX_PICTURES} pictures at a time. Send the rest again."
+            else:
+                await reading.read(self._app, self._channel, situation)
+        await self._archive()
+        return situation.context, self._said()
 
-    async def _archive(self, pages: list[Message], situation: Situation) -> None:
+    async def _archive(self) -> None:
         """In short transactions, so that a long document does not hold up other chats."""
-        scope = situation.session.scope
-        if pages and situation.session.incognito:
-            self._notes.append(
-                "In incognito mode I keep nothing, so I have read only the start of that document."
-            )
-            return
-        for start in range(0, len(pages), PAGES_AT_ONCE):
-            some = pages[start : start + PAGES_AT_ONCE]
-            await self._app.database.write(
-                messages.store, scope.chat_id, some, session_id=None, thread=scope.topic_id
-            )
+        scope = self._batch[0].scope
+        for reading in self._readings:
+            while some := reading.pages[:PAGES_AT_ONCE]:
+                await self._app.database.write(
+                    messages.store, scope.chat_id, some, session_id=None, thread=scope.topic_id
+                )
+                del reading.pages[:PAGES_AT_ONCE]
 
-    async def _route(self, prompt: Prompt) -> list[Entry]:
-        """The models to try. With a picture in view they are those that can see, and it is fetched."""
-        catalog, situation = self._app.catalog, prompt.situation
-        new = [picture for message in prompt.said for picture in message.pictures]
-        old = [picture for message in prompt.before[-PICTURE_MESSAGES:] for picture in message.pictures]
-        if (new or old) and (
-            seeing := catalog.chat_route(situation.model, situation.default_model, vision=True)
-        ):
-            with suppress(*(() if new else (Refused,))):  # A follow-up can do without its picture.
-                prompt.pictures = await fetch_pictures(self._channel, (old + new)[-MAX_PICTURES:])
-                return seeing
-        elif new:
-            raise Refused(
-                "This chat's model cannot see pictures. Choose one that can with /model, then /retry."
-            )
-        return catalog.chat_route(situation.model, situation.default_model)
+    async def _pictures(self, before: list[Message], said: list[Message]) -> list[str]:
+        """Those in view. One from an earlier turn is fetched again, and left out if that fails."""
+        replies = [place for place, message in enumerate(before) if message.role == "assistant"]
+        recent = before[replies[-PICTURE_REPLIES] :] if len(replies) >= PICTURE_REPLIES else before
+        wanted = [picture for message in recent + said for picture in message.pictures][-MAX_PICTURES:]
+        urls = {picture: url for reading in self._readings for picture, url in reading.pictures.items()}
 
-    async def _ask(self, prompt: Prompt, route: list[Entry], preview: Preview) -> None:
+        async def fetch(picture: str) -> None:
+            with suppress(Refused):
+                urls[picture] = await fetch_picture(self._channel, picture)
+
+        await asyncio.gather(*map(fetch, set(wanted) - set(urls)))
+        return [urls[picture] for picture in wanted if picture in urls]
+
+    async def _ask(self, prompt: Prompt, preview: Preview) -> None:
         situation = prompt.situation
         context = tools.Context(
             memory=self._app.memory,
@@ -163,41 +173,43 @@ class Turn:
             if preview.show:
                 preview.show("\n\n".join([*self._written, text]))
 
-        for _ in range(MAX_STEPS):
-            try:
-                answer = await self._app.chain.walk(
-                    route,
-                    CHAT,
-                    compose=prompt.compose,
-                    accept=tools.check,
-                    payer=self._asker.user_id,
-                    on_text=show if preview.show else None,
-                )
-            except NoModelAnswered as failure:
-                log.warning("turn.unanswered", chat_id=situation.chat.id, outcomes=failure.outcomes)
-                if not self._effects:
-                    self._notes.append(NO_MODEL)
-                return
-            reply, self._partial = answer.value, ""
+        answered: list[Entry] = []
+        for step in range(1, MAX_STEPS + 1):
+            answer = await self._walk(prompt, answered, show if preview.show else None)
+            reply, answered, self._partial = answer.value, [answer.entry], ""
             self._written += [reply.text] if reply.text else []
-            if not reply.tool_calls:
+            if not reply.tool_calls or step == MAX_STEPS:
                 break
-            prompt.steps += [reply.message, *[await tools.run(context, call) for call in reply.tool_calls]]
-            route = [answer.entry, *route]
-        else:
-            self._notes.append(
-                f"I stopped after {MAX_STEPS} steps without finishing. Try asking more narrowly."
+            *results, last = [await tools.run(context, call) for call in reply.tool_calls]
+            urging = LAST_STEP * (step == MAX_STEPS - 1)
+            prompt.steps += [reply.message, *results, {**last, "content": last["content"] + urging}]
+        self._notes += _remarks(prompt, answer)
+
+    async def _walk(
+        self, prompt: Prompt, first: list[Entry], on_text: Callable[[str], None] | None
+    ) -> Answer[Reply]:
+        """With pictures in view, asks the models that can see. Raises NoModelAnswered."""
+        app, situation = self._app, prompt.situation
+        route = app.catalog.chat_route(situation.model, situation.default_model, vision=bool(prompt.pictures))
+        try:
+            return await app.chain.walk(
+                first + route,
+                CHAT,
+                compose=prompt.compose,
+                accept=tools.check,
+                payer=self._asker.user_id,
+                on_text=on_text,
             )
-        if reply.cut_off:
-            self._notes.append("The reply reached the model's length limit. Say “continue” for more.")
-        if answer.entry.id != situation.model.id:
-            why = (
-                "cannot see pictures" if prompt.pictures and not situation.model.vision else "was unavailable"
-            )
-            self._notes.append(f"Answered by {answer.entry.label}: {situation.model.label} {why}.")
+        except NoModelAnswered as failure:
+            # Neither an old picture nor one that every model refuses may block the chat.
+            is_new = any(message.pictures for message in prompt.said)
+            if not prompt.pictures or (is_new and not failure.answered_wrongly):
+                raise
+        prompt.pictures = []
+        return await self._walk(prompt, first, on_text)
 
     def _said(self) -> list[Message]:
-        return [message for reading in self._readings if (message := reading.message)]
+        return [message for reading in self._readings for message in reading.messages]
 
     def _store(self, db: Db, preview_id: int | None) -> None:
         """Tools take effect here, with all the rest, so a turn that is replayed repeats nothing."""
@@ -208,15 +220,35 @@ class Turn:
         text = "\n\n".join(filter(None, self._written))
         confirmations = list(dict.fromkeys(effect(db, session.scope) for effect in self._effects))
         said = self._said()
-        if answer := "\n".join(filter(None, [text, *confirmations])):
+        if answer := "\n".join(filter(None, [text, *(f"[{line}]" for line in confirmations)])):
             if self._replaced:
                 sessions.withdraw(db, session, self._replaced)
-            said.append(Message(role="assistant", speaker="Assistant", text=answer, at=now))
+            origin = f"{ACTED}{now}" if confirmations else None
+            said.append(Message(role="assistant", speaker="Assistant", text=answer, at=now, origin=origin))
         sessions.append(db, session, said, now)
         sessions.relieve_if_overlong(db, session, self._app.settings.session_tokens)
 
-        note = "\n".join([*confirmations, *dict.fromkeys(self._notes)])
+        notes = [*confirmations, *(r.note for r in self._readings), *self._notes, unread(self._readings)]
+        note = "\n".join(dict.fromkeys(line for note in notes for line in note.splitlines()))
         reply_to = self._asker.message_id if self._asker.in_group else None
         if text or note:
             reply = Outgoing(text=text, markdown=True, note=note, reply_to=reply_to, replaces=preview_id)
             outbox.add(db, session.scope, reply)
+
+
+def _remarks(prompt: Prompt, answer: Answer[Reply]) -> list[str]:
+    """What the user should know about how the reply came about."""
+    chosen, new_pictures = prompt.situation.model, sum(len(message.pictures) for message in prompt.said)
+    remarks = []
+    if answer.value.tool_calls:
+        remarks.append(f"I stopped after {MAX_STEPS} steps without finishing. Try asking more narrowly.")
+    if answer.value.cut_off:
+        remarks.append("The reply reached the model's length limit. Say “continue” for more.")
+    if new_pictures and not prompt.pictures_sent:
+        remarks.append("The model could not see what you sent. Describe it in words, or try another /model.")
+    elif new_pictures > prompt.pictures_sent:
+        remarks.append(f"The model saw only the last {prompt.pictures_sent} of those pictures.")
+    if answer.entry.id != chosen.id:
+        why = "cannot see pictures" if prompt.pictures and not chosen.vision else "was unavailable"
+        remarks.append(f"Answered by {answer.entry.label}: {chosen.label} {why}.")
+    return remarks
