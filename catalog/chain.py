@@ -72,6 +72,8 @@ class Chain:
         `on_text` asks for a stream and gets all the visible text of the current attempt, as it grows.
         """
 
+        silence = policy.silence_limit if len(route) > 1 else policy.lone_silence_limit
+
         def errand(entry: Entry) -> _Errand[T]:
             asking = Asking(
                 entry=entry,
@@ -81,7 +83,7 @@ class Chain:
                 accept=accept,
                 on_text=on_text,
                 streams=self._streams,
-                silence=entry.silence_limit or policy.silence_limit,
+                silence=entry.silence_limit or silence,
             )
             return _Errand(asking.send, asking.adapt)
 

@@ -44,6 +44,7 @@ class Entry:
     request_limit: int | None = None
     max_tokens: int = 4096
     retires: date | None = None
+    start_limit: float | None = None
     silence_limit: float | None = None
     time_limit: float | None = None
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)

@@ -23,7 +23,7 @@ FIELDS: dict[str, Table] = {
         **dict.fromkeys(("label", "description", "gateway", "model", "fallback"), str),
         **dict.fromkeys(("hidden", "vision"), bool),
         **dict.fromkeys(PRICES, float),
-        **dict.fromkeys(("silence_limit", "time_limit"), range(1, 3601)),
+        **dict.fromkeys(("start_limit", "silence_limit", "time_limit"), range(1, 3601)),
         "tier": ("economy", "standard", "premium"),
         "kind": ("chat", "speech", "embedding"),
         "context": range(256, 10**9),

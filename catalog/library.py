@@ -81,6 +81,7 @@ async def _rehearse(litellm: Any) -> None:
 async def _release(litellm: Any) -> None:
     from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
 
+    await asyncio.sleep(0.01)  # The last call hands its record to the worker late, which would restart it.
     await GLOBAL_LOGGING_WORKER.stop(discard_pending=True)
     await litellm.close_litellm_async_clients()
     litellm.in_memory_llm_clients_cache.flush_cache()

@@ -68,8 +68,7 @@ def _add_endpoint(env: Mapping[str, str], sections: dict[str, Tables]) -> None:
         sections["gateways"][ENDPOINT] = {}
     if model:
         replaced = sections["models"].pop(spelling(model, sections["models"]), {})
-        # A local server may have to load the model before its first word.
-        table = {"gateway": ENDPOINT, "description": "On this bot's own endpoint", "silence_limit": 60}
+        table = {"gateway": ENDPOINT, "description": "On this bot's own endpoint"}
         sections["models"] = {model: table | {"fallback": replaced.get("fallback", "")}} | sections["models"]
 
 

@@ -14,6 +14,8 @@ class Policy:
     """For one model, retries included."""
     silence_limit: float = 10
     """For a stream to show a sign of life."""
+    lone_silence_limit: float = 60
+    """The same when there is no other model to turn to. A local server may first have to load its own."""
     longest_wait: float = 2
     """A longer Retry-After moves on at once."""
     rest: float = 120

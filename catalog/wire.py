@@ -89,20 +89,20 @@ async def complete(entry: Entry, arguments: dict[str, Any], meter: Meter) -> Rep
 async def stream(
     entry: Entry, arguments: dict[str, Any], meter: Meter, on_text: Callable[[str], None], silence: float
 ) -> Reply:
-    """Raises TimeoutError after `silence` seconds without a chunk."""
+    """Raises TimeoutError after `silence` seconds without a chunk, or if the stream does not start."""
     clock, draft = asyncio.get_running_loop().time, _Draft(meter, on_text)
-    async with asyncio.timeout(silence) as limit:
+    async with asyncio.timeout(entry.start_limit or silence) as limit:
         with translated():
             chunks = await library.loaded().acompletion(
                 **arguments, stream=True, stream_options={"include_usage": True}
             )
         try:
             while True:
+                limit.reschedule(clock() + silence)
                 with translated("cut" if meter.answered else "unavailable"):
                     chunk = await anext(chunks, None)
                 if chunk is None:
                     break
-                limit.reschedule(clock() + silence)
                 draft.add(chunk)
         finally:
             await chunks.aclose()

@@ -90,7 +90,7 @@ async def test_a_hung_model_is_dropped_and_the_next_job_skips_it(rig, models):
 
 async def test_silence_ends_a_stream_but_slowness_does_not(rig, models):
     models.script(FIRST, say("a b c d e f g h i j k l", pause=0.06), say("a b", pause=60))
-    policy = replace(QUICK_CHAT, silence_limit=0.6)
+    policy = replace(QUICK_CHAT, lone_silence_limit=0.6)
 
     await rig.chat(FIRST, policy=policy, on_text=len)
     await failure_of(rig.chat(FIRST, policy=policy, on_text=len))
@@ -98,10 +98,28 @@ async def test_silence_ends_a_stream_but_slowness_does_not(rig, models):
     assert rig.outcomes == ["ok", "timeout"]
 
 
+async def test_a_silent_model_is_left_sooner_when_there_is_another(rig, models):
+    models.script(FIRST, hang())
+
+    await rig.chat(FIRST, SECOND, policy=replace(QUICK_CHAT, silence_limit=0.6), on_text=len)
+
+    assert rig.outcomes == ["timeout", "ok"]
+
+
+async def test_a_stream_must_open_within_the_start_limit_and_may_then_think(rig, models):
+    rig.set_up("anthropic", toml="[models.claude-opus-5-5]\nstart_limit = 1")
+    models.script("claude-opus-5-5", say("Hm", pause=1.2), hang())
+
+    await rig.chat("claude-opus-5-5", on_text=len)
+    await failure_of(rig.chat("claude-opus-5-5", on_text=len))
+
+    assert rig.outcomes == ["ok", "timeout"]
+
+
 async def test_an_entry_may_take_longer_than_the_policy_allows(rig):
     rig.set_up("groq", toml=f"[models.{FIRST}]\ntime_limit = 60\nsilence_limit = 60")
 
-    await rig.chat(FIRST, policy=replace(QUICK_CHAT, time_limit=0, silence_limit=0), on_text=len)
+    await rig.chat(FIRST, policy=replace(QUICK_CHAT, time_limit=0, lone_silence_limit=0), on_text=len)
 
     assert rig.outcomes == ["ok"]
 
