@@ -126,7 +126,10 @@ class Config:
 def load() -> Config:
     """From the environment, then ./.env, then the .env in the data folder that the first run writes."""
     given = _read_file(Path(ENV_FILE)) | _cleaned(os.environ)
-    return configure(_read_file(configure(given).settings.data_dir / ENV_FILE) | given)
+    folder = configure(given).settings.data_dir
+    if any(map(os.path.isfile, (folder, *folder.parents))):
+        raise SetupError(f"There is a file in the way of {folder}. Set REMEMBOT_DATA_DIR to a folder.")
+    return configure(_read_file(folder / ENV_FILE) | given)
 
 
 def configure(variables: Mapping[str, str]) -> Config:
