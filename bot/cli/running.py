@@ -1,8 +1,10 @@
 """`remembot` and `remembot chat`"""
 
 import asyncio
+import os
 import signal
 import sys
+import threading
 
 import click
 
@@ -11,6 +13,8 @@ from bot.cli import shared
 from bot.settings import Config, SetupError
 from catalog import Catalog
 
+STOP_SECONDS = 8
+
 
 def run_bot() -> None:
     from bot.telegram import frontend
@@ -18,13 +22,21 @@ def run_bot() -> None:
     async def serve() -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            asyncio.get_running_loop().add_signal_handler(number, _stop_soon, stop)
         async with App.open(config.settings, catalog) as app:
             await frontend.run(app, stop)
 
     config, catalog = _set_up(with_token=True)
     with folder_lock(config.settings.data_dir):
         asyncio.run(serve())
+
+
+def _stop_soon(stop: asyncio.Event) -> None:
+    """A thread may be stuck on a locked database. Leaving it is safe: unfinished work is on disk."""
+    stop.set()
+    deadline = threading.Timer(STOP_SECONDS, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
 
 
 @click.command()

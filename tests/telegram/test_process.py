@@ -47,7 +47,6 @@ async def test_killed_in_ten_replies_it_answers_eleven_of_eleven(process, telegr
     assert "parked" in str(process.sql("SELECT content FROM inbox"))
 
 
-@pytest.mark.xfail(raises=TimeoutError, reason="the exit waits for the import, too long on a busy machine")
 async def test_it_stops_while_it_is_loading_litellm(process, telegram, chat):
     chat.send("hello")
     await process.start()
@@ -73,7 +72,6 @@ async def test_it_refuses_a_second_bot_and_outlives_a_full_disk(process, telegra
     assert (await chat.reply(30)).text == "New session started."
 
 
-@pytest.mark.xfail(raises=TimeoutError, reason="each queued write waits 5 s for the lock before the exit")
 async def test_it_stops_while_the_database_is_locked(process, telegram):
     chats = [telegram.private(user) for user in range(100, 105)]
     telegram.fail("sendMessage", 502, None)
