@@ -32,6 +32,8 @@ class Attachment:
     mime_type: str = ""
     size: int = 0
     seconds: float = 0
+    quoted: bool = False
+    """It is in the message replied to, and so not the sender's own."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -112,7 +112,8 @@ class Reader:
         if not (text.strip() or attachment or unsupported):
             return None
         if replied and not attachment and replied.from_user != self._me and incoming.in_group:
-            attachment = _attachment(replied)  # "@bot what does this say?"
+            theirs = _attachment(replied)  # "@bot what does this say?"
+            attachment = theirs and replace(theirs, quoted=True)
         return replace(
             incoming,
             text=text + _hidden_links(message),

@@ -49,16 +49,19 @@ class Reading:
     def messages(self) -> list[Message]:
         """What is to be answered and remembered. A document is a message apart, being nobody's own words."""
         incoming = self.incoming
-        if not (text := " ".join(filter(None, [self.mark, self.words]))):
+        own, theirs = [self.mark, self.heard, incoming.text], [shorten(incoming.quoted, QUOTE_LENGTH)]
+        if incoming.attachment and incoming.attachment.quoted:
+            own, theirs = own[2:], own[:2] + theirs
+        text, quoted = (" ".join(filter(None, parts)) for parts in (own, theirs))
+        if not text:
             return []
         if incoming.unsupported or (incoming.attachment and not self.mark):
             text = f"[sent with something that you cannot read: {incoming.unsupported or self.name}]\n{text}"
         if incoming.forwarded_from is not None:
             text = fence("forwarded", text, author=incoming.forwarded_from)
-        if incoming.quoted:
-            quoted = fence("quoted", shorten(incoming.quoted, QUOTE_LENGTH), author=incoming.quoted_from)
-            text = f"{quoted}\n{text}"
-        own = Message(
+        if quoted:
+            text = f"{fence('quoted', quoted, author=incoming.quoted_from)}\n{text}"
+        message = Message(
             role="user",
             speaker=one_line(incoming.name),
             speaker_id=incoming.user_id,
@@ -67,7 +70,7 @@ class Reading:
             origin=incoming.origin,
             pictures=tuple(self.pictures),
         )
-        return [self.document, own] if self.document else [own]
+        return [self.document, message] if self.document else [message]
 
     async def read(self, app: App, channel: Channel, situation: Situation) -> None:
         attachment = self.incoming.attachment

@@ -198,3 +198,17 @@ async def test_the_words_sent_with_a_video_are_still_answered(bot, chat, models)
     chat.post(video=video, caption="My flight is on Friday")
     assert (await chat.reply()).text.startswith(f"{USUAL_TEXT}\n\nI cannot read videos")
     assert models.calls[-1].last.endswith("you cannot read: videos]\nMy flight is on Friday")
+
+
+async def test_a_recording_that_is_replied_to_stays_its_speakers(unstarted, telegram, models):
+    await unstarted.start(REMEMBOT_ALLOWED_USERS="-42")
+    group = telegram.group(-42)
+    telegram.user(8, "Mai")
+    models.script(WHISPER, "I am moving to Graz")
+    recording = group.voice(ogg(), sender=8)
+
+    await group.ask(f"@{telegram.username} what does this say?", sender=7, reply_to=recording)
+
+    quoted, _, own = models.calls[-1].last.partition("</quoted>")
+    assert '<quoted author="Mai">' in quoted and "I am moving to Graz" in quoted
+    assert "what does this say?" in own and "Graz" not in own
