@@ -13,7 +13,6 @@ from typing import Any
 LATE_MODULES = (
     "anyio._backends._asyncio",
     "litellm.completion_extras.litellm_responses_transformation.transformation",
-    "litellm.litellm_core_utils.default_encoding",
     "litellm.llms.anthropic.chat.handler",
     "litellm.llms.groq.chat.transformation",
     "litellm.llms.gemini.chat.transformation",
@@ -46,6 +45,8 @@ def load() -> None:
         litellm.suppress_debug_info = True
         # Its tokenizers take half a second to load, on the event loop, for counts that we do not use.
         litellm.disable_token_counter = True
+        # Any call would still load a 40 MB vocabulary, only to pass it along.
+        vars(litellm.main)["encoding"] = None
         for name in LATE_MODULES:
             importlib.import_module(name)
         asyncio.run(_rehearse(litellm))
