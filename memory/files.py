@@ -84,6 +84,10 @@ class Files:
         """Whether someone has touched MEMORY.md. One stat call; make it off the event loop."""
         return _stamp(self.folder(chat.id) / MEMORY) != chat.file_stamp
 
+    def _out_of_step(self, db: Db, chat_id: int) -> bool:
+        chat = chats.get(db, chat_id)
+        return bool(chat.files_stale) or self.edited(chat)
+
     async def mend(self) -> None:
         """Catch up on whatever a crash, or another process, left unwritten."""
         query = "SELECT id FROM chats WHERE files_stale"
@@ -92,6 +96,8 @@ class Files:
 
     async def sync(self, chat_id: int) -> bool:
         """Read a person's edits back, then bring the files up to date. False if that must wait."""
+        if not await self._database.read(self._out_of_step, chat_id):
+            return True
         async with self._lock:
             try:
                 for _ in range(TRIES):
