@@ -30,7 +30,7 @@ def span(seconds: float) -> str:
 def queues(db: Db) -> dict[str, int]:
     """Messages that are unanswered, undelivered, and set aside for making the bot fail."""
     rows = {
-        "unanswered": "inbox WHERE session_id NOT NULL",
+        "unanswered": "inbox WHERE session_id NOT NULL AND json_extract(content, '$.command') IS NULL",
         "undelivered": "outbox",
         "set_aside": "inbox WHERE session_id IS NULL",
     }
