@@ -3,11 +3,11 @@
 from memory import chats, erasure, facts, history, jobs, messages, search, secrets, sessions, state, text
 from memory.chats import Chat
 from memory.database import Database, Db, StorageError, connect, transaction
-from memory.erasure import ScrubFailed
 from memory.facts import Fact
 from memory.host import Host, Options
 from memory.keeper import Memory
 from memory.messages import Message
+from memory.scrubbing import ScrubFailed
 from memory.sessions import Scope, Session
 
 __all__ = [

@@ -1,28 +1,21 @@
-"""Forgetting for real: out of the tables and the index, and then out of the file's unused bytes."""
+"""Taking what is to be forgotten out of the tables and the index. A scrub then clears the file."""
 
-import asyncio
 import sqlite3
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from memory import chats, history, memory_file, messages, search, state
+from memory import chats, history, memory_file, messages, search
 from memory.database import Database, Db
+from memory.scrubbing import request_scrub
 
-_SCRUB = "scrub_needed"
 _TEXTS = {
     "facts": "text",
     "history": "text",
     "messages": "iif(role = 'document', speaker || ' ' || text, text)",
     "reminders": "text",
     "outbox": "json_extract(content, '$.text') || ' ' || json_extract(content, '$.note')",
-    "inbox": "iif(session_id IS NULL, json_extract(content, '$.text')"
-    " || ' ' || json_extract(content, '$.quoted'), '')",
+    "inbox": "iif(session_id IS NULL, json_extract(content, '$.text') || ' ' || json_extract(content, '$.quoted'), '')",
 }
-
-
-class ScrubFailed(Exception):
-    """The rows are gone, but their bytes may remain in the file until a later scrub succeeds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,38 +101,3 @@ async def expire(database: Database, before: float) -> None:
     while rows := await database.read(old, first_chat):
         await database.write(delete, rows)
         first_chat = rows[-1][0]
-
-
-def request_scrub(db: Db) -> None:
-    state.put(db, _SCRUB, "")
-
-
-class Scrubber:
-    """Rebuilds the file, since SQLite's secure_delete misses copies left behind when rows move."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._lock = asyncio.Lock()
-        self._not_before = 0.0
-
-    async def scrub(self) -> None:
-        """Return once nothing that was erased before the call is left in the file or its log."""
-        async with self._lock:
-            if await self._database.read(state.get, _SCRUB) is None:
-                return
-            # Every write waits during a rebuild, so rebuilds get a fifth of the time at most.
-            await asyncio.sleep(self._not_before - time.monotonic())
-            started = time.monotonic()
-            try:
-                await self._database.maintain(_rebuild)
-            except sqlite3.OperationalError as error:
-                raise ScrubFailed(str(error)) from error
-            finally:
-                self._not_before = time.monotonic() + 4 * (time.monotonic() - started)
-
-
-def _rebuild(db: Db) -> None:
-    db.execute("VACUUM")
-    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-        raise sqlite3.OperationalError("another program is reading the database")
-    state.remove(db, _SCRUB)

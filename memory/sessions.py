@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from catalog import estimate_tokens
-from memory import chats, erasure, jobs, messages, search
+from memory import chats, jobs, messages, search
 from memory.database import Db
 from memory.messages import Message
+from memory.scrubbing import request_scrub
 from memory.text import fitting
 
 CONTEXT_MESSAGES = 200
@@ -65,7 +66,7 @@ def seal(db: Db, session: Session, payer: int | None) -> None:
 
 def append(db: Db, session: Session, said: list[Message], now: float) -> None:
     if session.incognito and session.sealed:
-        erasure.request_scrub(db)
+        request_scrub(db)
         return
     chat_id, thread = session.scope.chat_id, session.scope.topic_id
     messages.store(db, chat_id, said, session_id=session.id, thread=thread, indexed=not session.incognito)
@@ -154,7 +155,7 @@ def _relieve(db: Db, session: Session) -> None:
 
 def _erase(db: Db, session: Session) -> None:
     db.execute("DELETE FROM messages WHERE session_id = ?", (session.id,))
-    erasure.request_scrub(db)
+    request_scrub(db)
 
 
 def truncate(db: Db, session: Session) -> None:
