@@ -110,7 +110,7 @@ def commit(db: Db, piece: Piece, proposal: Proposal) -> bool:
     removed = {facts.key(fact.text) for fact in facts.by_people(db, chat_id, "retired", piece.taken[0].at)}
     new = [Fact(text=t, at=said_at, source="chat") for t in proposal.facts if facts.key(t) not in removed]
     restored = {fact.id for fact in facts.by_people(db, chat_id, "added", said_at)}
-    facts.change(db, chat_id, "chat", add=new, retire=_obsolete(piece, proposal, said_at) - restored)
+    facts.change(db, chat_id, "chat", add=new, retire=_obsolete(db, piece, proposal, said_at) - restored)
     history.append(db, chat_id, proposal.entry, said_at)
 
     if piece.part and len(piece.part.text) < len(piece.waiting[0].text):
@@ -124,11 +124,17 @@ def commit(db: Db, piece: Piece, proposal: Proposal) -> bool:
     return True
 
 
-def _obsolete(piece: Piece, proposal: Proposal, said_at: float) -> set[int]:
+def _obsolete(db: Db, piece: Piece, proposal: Proposal, said_at: float) -> set[int]:
     named = [fact for number, fact in enumerate(piece.shown, 1) if number in proposal.obsolete]
-    if len(piece.shown) >= 6 and len(named) > len(piece.shown) / 2:
+    # A weak model just counts "1, 2, 3, …", through all the facts or on past their end.
+    too_many = len(named) > len(piece.shown) / 2 if len(piece.shown) >= 6 else len(named) == len(piece.shown) > 2
+    if too_many or len(proposal.obsolete) - len(named) > 2:
         return set()
     restated = {facts.key(text) for text in proposal.facts}
+    if any(fact.source in facts.BY_PEOPLE for fact in named):  # Those go only if their subject came up.
+        subject = "\n".join([*proposal.facts, *(message.text for message in piece.taken if message.role == "user")])
+        touched = search.related_facts(db, piece.chat.id, subject, limit=None)
+        named = [fact for fact in named if fact.source not in facts.BY_PEOPLE or fact.id in touched]
     return {fact.id for fact in named if fact.at <= said_at and facts.key(fact.text) not in restated}
 
 

@@ -56,8 +56,8 @@ def verify(reply: Reply) -> Proposal:
     obsolete: set[int] = set()
     for call in TASK.calls(reply):
         entry = one_line(" ".join(_lines(call.get("history_entry"))))
-        if _NOTHING.fullmatch(entry):
-            raise WrongAnswer("history_entry is missing or blank")
+        if not _has_words(entry):
+            raise WrongAnswer("history_entry is missing or has no words")
         entries.append(entry)
         offered += _lines(call.get("memory_update"))
         obsolete |= numbers(call.get("obsolete"))
@@ -70,10 +70,13 @@ def verify(reply: Reply) -> Proposal:
     return Proposal(entry=entry, facts=new, obsolete=obsolete if new or not offered else set())
 
 
-def _is_fact(text: str) -> bool:
+def _has_words(text: str) -> bool:
     words = text.replace(MASK, "")
-    has_words = any(character.isalpha() for character in words)
-    return has_words and not _NOTHING.fullmatch(words) and not _PLACEHOLDER.fullmatch(words)
+    return any(character.isalpha() for character in words) and not _NOTHING.fullmatch(words)
+
+
+def _is_fact(text: str) -> bool:
+    return _has_words(text) and not _PLACEHOLDER.fullmatch(text.replace(MASK, ""))
 
 
 def _lines(value: Any, label: str = "", depth: int = 0) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 
@@ -20,6 +21,7 @@ log = structlog.get_logger()
 AT_ONCE = 4
 LONGEST_PAUSE = 900
 BUDGET_PAUSE = 300
+MOST_DOUBLINGS = 4
 ALERT_AT_FAILURES = 3
 PARK_PIECE_AT = 5
 PARK_ALL_AT = 7
@@ -84,22 +86,19 @@ class Worker:
             return await self._database.write(
                 jobs.reschedule, job, due_at=due_at, failures=job.failures, strikes=job.strikes
             )
+        route, policy = await self._host.memory_route(), self._options.policy
+        if len(route) == 1:  # With no other to turn to, a slow local model gets longer on each walk.
+            policy = replace(policy, time_limit=policy.time_limit * 2 ** min(job.failures, MOST_DOUBLINGS))
         try:
             answer = await self._chain.walk(
-                await self._host.memory_route(),
-                self._options.policy,
-                compose=work.compose,
-                accept=save_memory.verify,
-                payer=job.payer,
+                route, policy, compose=work.compose, accept=save_memory.verify, payer=job.payer
             )
         except NoModelAnswered as failure:
             return await self._failed(work, failure)
 
         await self._files.sync(job.chat_id)  # An edit made during the walk must be seen by the commit.
         saved = await self._database.write(piece.commit, work, answer.value)
-        log.info(
-            "job.saved" if saved else "job.redone", job_id=job.id, chat_id=job.chat_id, model=answer.entry.id
-        )
+        log.info("job.saved" if saved else "job.redone", job_id=job.id, chat_id=job.chat_id, model=answer.entry.id)
         backlog = await self._database.read(jobs.backlog)
         if saved and not backlog.failing:
             await self._host.recovered("jobs", "Conversations are being saved to memory again.")
@@ -128,12 +127,9 @@ class Worker:
     async def _postpone(self, job: Job, *, strikes: int, at_least: float = 0) -> None:
         pause = max(self._options.first_pause * 2 ** min(job.failures, 30), at_least)
         due_at = time.time() + min(pause, LONGEST_PAUSE)
-        await self._database.write(
-            jobs.reschedule, job, due_at=due_at, failures=job.failures + 1, strikes=strikes
-        )
-        if (
-            job.failures + 1 - strikes >= ALERT_AT_FAILURES
-        ):  # Wrong answers end in parking, which has its own.
+        await self._database.write(jobs.reschedule, job, due_at=due_at, failures=job.failures + 1, strikes=strikes)
+        # Wrong answers end in parking, which has an alert of its own.
+        if job.failures + 1 - strikes >= ALERT_AT_FAILURES:
             await self._host.trouble(
                 "jobs",
                 "No model is saving conversations to memory right now. Nothing is lost, and I keep trying. "
@@ -147,9 +143,7 @@ class Worker:
         if len(work.candidates) > 1 and not await self._host.over_budget(job.payer):
             route, policy = await self._host.memory_route(), self._options.policy
             with suppress(NoModelAnswered):
-                walk = self._chain.walk(
-                    route, policy, compose=work.compose, accept=work.verify, payer=job.payer
-                )
+                walk = self._chain.walk(route, policy, compose=work.compose, accept=work.verify, payer=job.payer)
                 tidied = (await walk).value
         await self._files.sync(job.chat_id)
         await self._database.write(tidy.commit, work, tidied)
