@@ -11,9 +11,10 @@ from catalog import Chain, Entry
 from memory import erasure, jobs, moving, search, sessions
 from memory.consolidation.worker import Worker
 from memory.database import Database
-from memory.erasure import Matches, ScrubFailed
+from memory.erasure import Matches
 from memory.files import Files
 from memory.host import Host, Options
+from memory.scrubbing import Scrubber, ScrubFailed
 
 log = structlog.get_logger()
 
@@ -27,7 +28,7 @@ class Memory:
     ) -> None:
         self.files = Files(database, host, options.zone)
         self.worker = Worker(database, chain, self.files, host, options)
-        self.scrubber = erasure.Scrubber(database)
+        self.scrubber = Scrubber(database)
         self.embedder = embedding and search.Embedder(
             database, lambda texts, timeout: chain.embed(texts, timeout=timeout), embedding.id
         )
@@ -57,6 +58,7 @@ class Memory:
         budget: int = search.DEFAULT_BUDGET,
         skip: Collection[tuple[search.Kind, int]] = (),
         between: tuple[float, float] | None = None,
+        neighbours: bool = True,
     ) -> str:
         """Dated passages from this chat alone, within `budget` characters; empty if none is relevant."""
         vector = await self.embedder.query(query) if self.embedder else None
@@ -69,6 +71,7 @@ class Memory:
             skip=skip,
             between=between,
             vector=vector,
+            neighbours=neighbours,
         )
 
     async def forget(self, chat_id: int, words: str) -> Matches:

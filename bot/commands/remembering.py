@@ -28,11 +28,7 @@ async def show_memory(call: Call) -> Outgoing:
 
     zone = await call.zone()
     known, change, backlog = await app.database.read(
-        lambda db: (
-            facts.current(db, chat_id),
-            facts.last_model_change(db, chat_id),
-            jobs.backlog(db, chat_id),
-        )
+        lambda db: (facts.current(db, chat_id), facts.last_model_change(db, chat_id), jobs.backlog(db, chat_id))
     )
     lines = [f"• {fact.line(zone)}" for fact in reversed(known)]
     page = paged(lines, None if lead else call.number(), "memory")
@@ -79,7 +75,9 @@ async def search(call: Call) -> str:
     if not call.text:
         raise Refused("Say what to look for, for example: /search dentist last March")
     await call.app.memory.files.sync(call.chat_id)
-    found = await call.app.memory.recall(call.chat_id, call.text, await call.zone(), budget=SEARCH_BUDGET)
+    found = await call.app.memory.recall(
+        call.chat_id, call.text, await call.zone(), budget=SEARCH_BUDGET, neighbours=False
+    )
     return found or "I found nothing about that. Other words may find more."
 
 
@@ -89,17 +87,13 @@ async def show_history(call: Call) -> Outgoing | str:
         raise Refused("Send /history alone. This bot's admins can add a chat's id, which /users shows.")
     if chat_id != call.chat_id:
         await call.require_admin()
-    chat, entries = await call.app.database.read(
-        lambda db: (chats.get(db, chat_id), history.latest(db, chat_id))
-    )
+    chat, entries = await call.app.database.read(lambda db: (chats.get(db, chat_id), history.latest(db, chat_id)))
     if not entries:
         return "There is no history yet. A conversation gets its entry after /new or a long pause."
     zone = chat.zone(call.app.settings.timezone)
     lines = await asyncio.to_thread(lambda: [f"{entry.line(zone)}\n" for entry in reversed(entries)])
     page = paged(lines, call.number(1), f"history {chat_id}", size=10)
-    return Outgoing(
-        text=f"History of {chat.title or chat_id}, newest first:\n\n{page.text}", buttons=[page.buttons]
-    )
+    return Outgoing(text=f"History of {chat.title or chat_id}, newest first:\n\n{page.text}", buttons=[page.buttons])
 
 
 async def export(call: Call) -> str:

@@ -37,9 +37,7 @@ def _numbers(name: str) -> dict[str, int]:
 @cache
 def _periods() -> dict[str, tuple[str, int]]:
     units = lists()["periods"]
-    return {
-        name: (unit, int(ago)) for unit in units for ago in units[unit] for name in entries(units[unit][ago])
-    }
+    return {name: (unit, int(ago)) for unit in units for ago in units[unit] for name in entries(units[unit][ago])}
 
 
 def _named(match: regex.Match[str], today: date) -> list[Days]:
@@ -87,10 +85,7 @@ def _readers() -> list[tuple[regex.Pattern[str], Reader]]:
         (rf"{month}\.? {day}", _calendar),
         # A month alone needs a word before it, since May, June and August are also people.
         (rf"\b(?:{last}|in|during|of|this|early|late|im|en|em|w|в) {month}", _calendar),
-        (
-            rf"\b(?:in|during|of|summer|winter|spring|fall|autumn|en|em|nel|w|в) {year}|{year}[年년]",
-            _calendar,
-        ),
+        (rf"\b(?:in|during|of|summer|winter|spring|fall|autumn|en|em|nel|w|в) {year}|{year}[年년]", _calendar),
         (rf"\b{count} ago|\b(?:last|past) {count}\b", _counted),
         (any_of(_periods()), _named),
         (rf"\b(?:last|on) (?P<name>{'|'.join(_numbers('weekdays'))})\b", _weekday),

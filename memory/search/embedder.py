@@ -70,8 +70,7 @@ def _save(db: Db, model_id: str, batch: _Batch, packed: list[tuple[bytes, bytes]
     if store.passages(db, (passage.id for passage in batch.sources)) != batch.sources:
         return
     db.execute(
-        "DELETE FROM search_vectors WHERE id BETWEEN ? AND ? "
-        "AND (SELECT model FROM search_blocks WHERE id = ?) != ?",
+        "DELETE FROM search_vectors WHERE id BETWEEN ? AND ? AND (SELECT model FROM search_blocks WHERE id = ?) != ?",
         (*store.id_range(batch.block), batch.block, model_id),
     )
     db.executemany(
@@ -90,10 +89,7 @@ class Embedder:
     """`embed(texts, timeout)` returns a vector for each text or raises NoModelAnswered."""
 
     def __init__(
-        self,
-        database: Database,
-        embed: Callable[[Sequence[str], float], Awaitable[list[list[float]]]],
-        model_id: str,
+        self, database: Database, embed: Callable[[Sequence[str], float], Awaitable[list[list[float]]]], model_id: str
     ) -> None:
         self._database, self._embed, self._model_id = database, embed, model_id
         self._woken = asyncio.Event()

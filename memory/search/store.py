@@ -80,15 +80,7 @@ def _worth(text: str) -> float:
 
 
 def index(
-    db: Db,
-    chat_id: int,
-    kind: Kind,
-    item_id: int,
-    *,
-    text: str,
-    at: float,
-    speaker: str = "",
-    thread: int = 0,
+    db: Db, chat_id: int, kind: Kind, item_id: int, *, text: str, at: float, speaker: str = "", thread: int = 0
 ) -> None:
     """Make a stored row findable. Its neighbours are the messages indexed next to it in its thread."""
     index_many(db, chat_id, kind, [Item(item_id, text, at, speaker)], thread=thread)
@@ -119,8 +111,7 @@ def index_many(db: Db, chat_id: int, kind: Kind, items: Iterable[Item], *, threa
         times = [row[3] for row in added]
         db.executemany("INSERT INTO search_passages VALUES (?, ?, ?, ?, ?, ?, ?)", added)
         db.executemany(
-            "INSERT INTO search_postings VALUES (?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET places = places || excluded.places",
+            "INSERT INTO search_postings VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET places = places || excluded.places",
             [(block, *posting) for posting in sorted(postings[block].items())],
         )
         db.execute(
@@ -147,8 +138,7 @@ def id_range(block: int) -> tuple[int, int]:
 
 def passage_ids(db: Db, kind: Kind, item_ids: Iterable[int]) -> list[int]:
     rows = db.execute(
-        f"SELECT id FROM search_passages WHERE kind = ? AND item_id {IN_LIST}",
-        (kind, json.dumps([*item_ids])),
+        f"SELECT id FROM search_passages WHERE kind = ? AND item_id {IN_LIST}", (kind, json.dumps([*item_ids]))
     )
     return [row[0] for row in rows]
 
@@ -186,15 +176,11 @@ def _thin_block(db: Db, block: int, ids: list[int]) -> None:
 
 def recount(db: Db, block: int) -> None:
     """Bring what sums up a block into line with its passages and vectors."""
-    rows = db.execute(
-        "SELECT id, signs FROM search_vectors WHERE id BETWEEN ? AND ?", id_range(block)
-    ).fetchall()
+    rows = db.execute("SELECT id, signs FROM search_vectors WHERE id BETWEEN ? AND ?", id_range(block)).fetchall()
     db.execute("DELETE FROM search_signs WHERE block = ?", (block,))
     if rows:
         ids, signs = zip(*rows, strict=True)
-        db.execute(
-            "INSERT INTO search_signs VALUES (?, ?, ?)", (block, ",".join(map(str, ids)), b"".join(signs))
-        )
+        db.execute("INSERT INTO search_signs VALUES (?, ?, ?)", (block, ",".join(map(str, ids)), b"".join(signs)))
     db.execute(
         "UPDATE search_blocks SET vectors = ?, (passages, earliest, latest) = "
         "(SELECT count(*), min(at), max(at) FROM search_passages WHERE id BETWEEN ? AND ?) WHERE id = ?",
@@ -223,9 +209,7 @@ def move_chat(db: Db, old_id: int, new_id: int) -> None:
 def blocks(db: Db, chat_id: int) -> list[Block]:
     """The chat's blocks, oldest first."""
     columns = ", ".join(Block._fields)
-    rows = db.execute(
-        f"SELECT {columns} FROM search_blocks WHERE chat_id = ? ORDER BY latest, id", (chat_id,)
-    )
+    rows = db.execute(f"SELECT {columns} FROM search_blocks WHERE chat_id = ? ORDER BY latest, id", (chat_id,))
     return [Block(*row) for row in rows]
 
 

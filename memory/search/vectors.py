@@ -35,9 +35,7 @@ def _signs(db: Db, blocks: Collection[int], size: int) -> tuple[Any, Any]:
     """Arrays of the blocks' passage ids and of their signs, `size` bytes each."""
     import numpy as np
 
-    stored = db.execute(
-        f"SELECT ids, signs FROM search_signs WHERE block {IN_LIST}", (json.dumps([*blocks]),)
-    )
+    stored = db.execute(f"SELECT ids, signs FROM search_signs WHERE block {IN_LIST}", (json.dumps([*blocks]),))
     rows = [(ids, signs) for ids, signs in stored if len(signs) == size * (ids.count(",") + 1)]
     ids = np.fromstring(",".join(row[0] for row in rows), np.int64, sep=",")
     return ids, np.frombuffer(b"".join(row[1] for row in rows), np.uint8).reshape(-1, size)

@@ -28,9 +28,7 @@ _UNWRITTEN = regex.compile(r"(?V1)[[\p{Mn}&&[\u0591-\u06ed]]\u0640\u00ad\u200c-\
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u0653-\u0655\u093c]+")
 _VARIANTS = str.maketrans("đłøıħٱىیکة’٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹०१२३४५६७८९", "dloihاييكه'" + "0123456789" * 3)
 # Articles, prepositions and endings that Arabic and Hebrew write as part of the word.
-_AFFIXES = regex.compile(
-    r"^(?:[وف]?(?:[بك]?ال|لل)|[وبل]|ו?[בלמשכ]?ה?)(?=...)|(?<=...)(?:ة|ات|ت(?:ي|ك|ها?|نا)|ים|ות)$"
-)
+_AFFIXES = regex.compile(r"^(?:[وف]?(?:[بك]?ال|لل)|[وبل]|ו?[בלמשכ]?ה?)(?=...)|(?<=...)(?:ة|ات|ت(?:ي|ك|ها?|نا)|ים|ות)$")
 _PAGE = regex.compile(
     r"(?|\b(?:page|p\.|seite|p[aá]gina|stron\w+|страниц\w|стр\.) ?(\d+)|第?(\d{1,6}) ?(?:[页頁]|ページ))"
 )
@@ -152,11 +150,7 @@ def terms(text: str) -> set[int]:
 def keywords(text: str) -> dict[str, tuple[int, ...]]:
     """The words of a lowered query that are worth searching for, in order, with their terms."""
     grammar, english = _language(set(_WORD.findall(text)))
-    words = [
-        word
-        for word in _WORD.findall(_pattern("filler", text.isascii()).sub(" ", text))
-        if word not in grammar
-    ]
+    words = [word for word in _WORD.findall(_pattern("filler", text.isascii()).sub(" ", text)) if word not in grammar]
     if _listed("remarks").issuperset(words):
         return {}
     return {piece: _forms(piece, english) for word in words for piece in _pieces(word)}
@@ -181,9 +175,7 @@ def name_term(word: str) -> int:
 
 @lru_cache(maxsize=256)
 def name_terms(speaker: str) -> frozenset[int]:
-    return frozenset(
-        name_term(piece) for word in _WORD.findall(join_pages(lower(speaker))) for piece in _pieces(word)
-    )
+    return frozenset(name_term(piece) for word in _WORD.findall(join_pages(lower(speaker))) for piece in _pieces(word))
 
 
 def matcher(words: str) -> Callable[[str], bool]:
@@ -195,9 +187,7 @@ def matcher(words: str) -> Callable[[str], bool]:
     if not needles:
         raise ValueError("Name at least one word to look for.")
     starts = [
-        regex.compile(rf"(?V1)(?<!{_LETTER}){regex.escape(needle)}").search
-        for needle in needles
-        if _IS_LETTER(needle)
+        regex.compile(rf"(?V1)(?<!{_LETTER}){regex.escape(needle)}").search for needle in needles if _IS_LETTER(needle)
     ]
 
     def matches(text: str) -> bool:

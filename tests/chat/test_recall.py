@@ -100,3 +100,16 @@ async def test_word_search_carries_on_when_embeddings_fail_or_hang(unstarted, ch
     assert (await chat.ask("Which locker is mine?")).text == USUAL_TEXT
     assert "318" in turns(models)[-1].last
     assert models.calls_to("text-embedding-3-small")
+
+
+async def test_search_shows_a_person_the_matches_without_their_neighbours(bot, chat):
+    for text in ("Good morning to you", "My bees swarmed", "What is the capital of Peru?"):
+        await chat.ask(text)
+    assert (await chat.ask("/search bees")).text.partition("] ")[2] == "An: My bees swarmed"
+
+
+async def test_the_middle_of_a_long_forward_is_recalled_as_someone_elses(bot, chat):
+    await chat.ask(
+        "Plain filler sentence. " * 40 + "I own a quokka. " + "More padding here. " * 40, forwarded_from="Bo"
+    )
+    assert "An, quoting someone else: …" in (await chat.ask("/search quokka")).text
