@@ -72,9 +72,13 @@ def connect(folder: Path) -> Db:
     return db
 
 
+def _version(db: Db) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
 def _prepare(db: Db, path: Path) -> None:
     scripts = migrations()
-    version = db.execute("PRAGMA user_version").fetchone()[0]
+    version = _version(db)
     if version > len(scripts):
         raise StorageError(
             f"{path} has format version {version}, and this Remembot knows versions up to {len(scripts)}. "
@@ -87,7 +91,15 @@ def _prepare(db: Db, path: Path) -> None:
         with closing(sqlite3.connect(safety_copy)) as copy:
             db.backup(copy)
     for number, script in enumerate(scripts[version:], version + 1):
-        db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
+        try:
+            db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
+        except sqlite3.Error as error:
+            db.rollback()
+            if _version(db) < number:  # Otherwise another process was quicker.
+                raise StorageError(
+                    f"Cannot bring {path} to format version {number}: {error}. Nothing is lost. "
+                    "If the disk has room, go back to the earlier Remembot and report this."
+                ) from error
     safety_copy.unlink(missing_ok=True)  # Also one that a crash left: no erasure would reach it.
 
 

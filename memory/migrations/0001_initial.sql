@@ -163,3 +163,53 @@ CREATE TABLE state (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL
 ) WITHOUT ROWID;
+
+-- The search index. It holds hashes and offsets, never text. Passages of one chat, kind and thread
+-- are numbered in order, so neighbours have adjacent ids. A passage's block is its id / 1024.
+
+CREATE TABLE search_blocks (
+    id INTEGER PRIMARY KEY,
+    chat_id INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    thread INTEGER NOT NULL,
+    last_id INTEGER NOT NULL,                  -- of the last passage added
+    passages INTEGER NOT NULL,
+    earliest REAL NOT NULL,
+    latest REAL NOT NULL,
+    model TEXT NOT NULL DEFAULT '',            -- whose vectors it has
+    vectors INTEGER NOT NULL DEFAULT 0,
+    finished TEXT AS (iif(vectors = passages, model, ''))
+);
+CREATE INDEX search_blocks_chat ON search_blocks (chat_id, kind, thread);
+CREATE INDEX search_blocks_finished ON search_blocks (finished);
+
+CREATE TABLE search_passages (
+    id INTEGER PRIMARY KEY,
+    kind INTEGER NOT NULL,
+    item_id INTEGER NOT NULL,
+    at REAL NOT NULL,
+    start INTEGER NOT NULL,                    -- offsets in the item's text, once secrets are masked
+    stop INTEGER NOT NULL,
+    worth REAL NOT NULL                        -- multiplies its score for any query
+);
+CREATE INDEX search_passages_item ON search_passages (kind, item_id);
+
+CREATE TABLE search_postings (
+    block INTEGER NOT NULL,
+    term INTEGER NOT NULL,
+    places TEXT NOT NULL,                      -- one character for each passage that has the term
+    PRIMARY KEY (block, term)
+) WITHOUT ROWID;
+
+CREATE TABLE search_vectors (
+    id INTEGER PRIMARY KEY,                    -- the passage's
+    signs BLOB NOT NULL,                       -- a bit for each dimension
+    vector BLOB NOT NULL                       -- a signed byte for each dimension
+);
+
+-- A block's signs again, in one row, so that a first pass over a large chat is quick.
+CREATE TABLE search_signs (
+    block INTEGER PRIMARY KEY,
+    ids TEXT NOT NULL,                         -- separated by commas
+    signs BLOB NOT NULL
+);

@@ -66,9 +66,7 @@ async def test_a_file_mended_while_the_bot_was_stopped_ends_its_incident(bot, ch
     await eventually(lambda: alerts(admin) == ["⚠", "✅"])
 
 
-async def test_the_parked_incident_ends_once_a_retry_has_saved_the_messages(
-    unstarted, chat, admin, models, run
-):
+async def test_the_parked_incident_ends_once_a_retry_has_saved_the_messages(unstarted, chat, admin, models, run):
     unstarted.use("anthropic")
     bot = await unstarted.start({"first_pause": 0.002})
     models.default = lambda _: "Noted."

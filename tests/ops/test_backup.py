@@ -34,9 +34,7 @@ def saved(tmp_path):
     return tmp_path / "saved.zip"
 
 
-async def test_a_backup_under_load_restores_the_same_facts_history_and_jobs(
-    unstarted, twin, telegram, models, run
-):
+async def test_a_backup_under_load_restores_the_same_facts_history_and_jobs(unstarted, twin, telegram, models, run):
     def consolidate(call):
         if "save_memory" in call.tools:
             token = call.last.partition("token-")[2].split()[0]
@@ -71,27 +69,16 @@ async def test_a_backup_under_load_restores_the_same_facts_history_and_jobs(
 
     # One instant: each message is either saved as a fact and an entry, or still waits with its job.
     said = "SELECT text FROM messages WHERE role = 'user' AND state"
-    assert (
-        tokens(f"{said} = 'archived'")
-        == tokens("SELECT text FROM facts")
-        == tokens("SELECT text FROM history")
-    )
+    assert tokens(f"{said} = 'archived'") == tokens("SELECT text FROM facts") == tokens("SELECT text FROM history")
     sealed = tokens(f"{said} = 'live' AND session_id IN (SELECT id FROM sessions WHERE sealed)")
-    assert "stuck" in sealed and sealed == tokens(
-        f"{said} = 'live' AND session_id IN (SELECT session_id FROM jobs)"
-    )
+    assert "stuck" in sealed and sealed == tokens(f"{said} = 'live' AND session_id IN (SELECT session_id FROM jobs)")
     stuck = "SELECT * FROM jobs WHERE chat_id = 50"
     assert twin.sql(stuck) == bot.sql(stuck)
     assert twin.entries(100) == bot.entries(100)[: len(twin.entries(100))] != []
 
 
 async def test_a_backup_is_private_and_holds_edits_and_models_but_no_secret(bot, twin, chat, run, tmp_path):
-    for text in (
-        "/remember I keep bees",
-        "/remember I drink tea",
-        "/remember Zanzibar is home",
-        "/forget zanzibar",
-    ):
+    for text in ("/remember I keep bees", "/remember I drink tea", "/remember Zanzibar is home", "/forget zanzibar"):
         await chat.ask(text)
     chat.press("Erase")
     await eventually(lambda: len(bot.facts()) == 2)
@@ -140,11 +127,7 @@ async def test_backup_replaces_only_an_earlier_backup(unstarted, run, tmp_path):
     install(unstarted.data)
     (tmp_path / "notes.txt").write_text("mine")
 
-    for target, cause in (
-        ("notes.txt", "not an earlier"),
-        ("data/b.zip", "data folder"),
-        ("no/b.zip", "Cannot write"),
-    ):
+    for target, cause in (("notes.txt", "not an earlier"), ("data/b.zip", "data folder"), ("no/b.zip", "Cannot write")):
         status, output = await run("backup", target)
         assert status == 1 and cause in output
     assert [(await run("backup", "b.zip"))[0] for _ in range(2)] == [0, 0]

@@ -22,9 +22,7 @@ def doctor(unstarted, monkeypatch):
 
     async def examine(**variables):
         findings = await _examine(configure(unstarted.given(**variables)))
-        return {
-            level: " ".join(f.text for f in findings if f.level == level) for level in ("ok", "warn", "FAIL")
-        }
+        return {level: " ".join(f.text for f in findings if f.level == level) for level in ("ok", "warn", "FAIL")}
 
     return examine
 
@@ -53,10 +51,7 @@ async def test_doctor_tries_all_models_at_once_beside_a_running_bot(unstarted, c
     ):
         assert re.search(row, output), output
     assert models.key("groq") not in output and telegram.token not in output
-    assert all(
-        "Bảo" in call.last and "不用了" in call.last and call.tools == ["save_memory"]
-        for call in models.calls
-    )
+    assert all("Bảo" in call.last and "不用了" in call.last and call.tools == ["save_memory"] for call in models.calls)
     assert {call.method for call in telegram.calls[calls:]} - {"setMyCommands"} == {"getMe", "getWebhookInfo"}
     assert not bot.sql("SELECT 1 FROM history") and (await chat.ask("hi")).text
 

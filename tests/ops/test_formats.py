@@ -49,9 +49,7 @@ def test_each_format_opens_whole_searchable_and_with_a_fresh_schema(tmp_path, ve
         assert [f.text for f in facts.current(db, USER)] == ["An sống ở Đà Nẵng.", "My locker is number 318"]
         assert [f.text for f in facts.as_of(db, USER, 1)] == ["An lives in Porto."]
         for query, expected in (("bees", "I live in Porto"), ("da nang", "Tôi đã chuyển")):
-            assert expected in search.recall(
-                db, USER, query, budget=2000, now=time.time(), zone=ZoneInfo("UTC")
-            )
+            assert expected in search.recall(db, USER, query, budget=2000, now=time.time(), zone=ZoneInfo("UTC"))
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -38,11 +38,7 @@ async def test_status_shows_who_saved_what_failed_and_who_rests(bot, chat, admin
         assert "chat: median" in text and re.search(r"today: [1-9][\d,]* tokens, \$0\.0", text)
         assert "Messages to answer: 0" in text and "bees" not in text
     failed = next(line for line in logged if line["event"] == "attempt.failed")
-    assert (failed["model"], failed["outcome"], failed["status"]) == (
-        "memory/gpt-oss-120b",
-        "unavailable",
-        503,
-    )
+    assert (failed["model"], failed["outcome"], failed["status"]) == ("memory/gpt-oss-120b", "unavailable", 503)
     assert "bees" not in str(logged)
     assert "admins" in (await chat.ask("/status")).text
     await bot.stop()
