@@ -13,7 +13,7 @@ test: .venv/test.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q -n 3 --dist worksteal
 
 .venv/%.installed: requirements/%.txt pyproject.toml

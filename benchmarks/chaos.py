@@ -52,11 +52,7 @@ async def run(bot, *, seed, chats, messages, kills, faults=ALL_FAULTS, patience=
     plan, network, providers = (random.Random(f"{seed} {part}") for part in ("plan", "network", "providers"))
     telegram.chaos = lambda call: network.choice(faults) if network.random() < FAULT_RATE else None
     models.default = lambda call: model(call, providers)
-    bot.variables |= {
-        "REMEMBOT_ALLOWED_USERS": "*",
-        "REMEMBOT_DAILY_BUDGET": 1000,
-        "REMEMBOT_USER_DAILY_BUDGET": 1000,
-    }
+    bot.variables |= {"REMEMBOT_ALLOWED_USERS": "*", "REMEMBOT_DAILY_BUDGET": 1000, "REMEMBOT_USER_DAILY_BUDGET": 1000}
     rooms = [
         telegram.private(100 + number) if number % 5 else telegram.group(-100 - number, admins=[100 + number])
         for number in range(chats)

@@ -49,9 +49,7 @@ async def new(_):
             recent = [at for model, at in asked if model == call.model and at > now - 60]
             if len(recent) > GROQ_PER_MINUTE:
                 return error(429, retry_after=round(recent[0] + 61 - now))
-            busy.append(
-                1 + sum(other.status is None for other in bot.models.calls[-20:] if other is not call)
-            )
+            busy.append(1 + sum(other.status is None for other in bot.models.calls[-20:] if other is not call))
             await asyncio.sleep(0.3)
             return save_memory()
 
@@ -113,9 +111,7 @@ async def soak(minutes):
             bot.models.calls.clear()
         await talking
         await eventually(lambda: not bot.installation.sql("SELECT 1 FROM jobs"))
-        print(
-            f"Lost {turns.count(None)} of {len(turns)}; Telegram refused {len(bot.telegram.refusals)} calls"
-        )
+        print(f"Lost {turns.count(None)} of {len(turns)}; Telegram refused {len(bot.telegram.refusals)} calls")
 
 
 if __name__ == "__main__":

@@ -76,9 +76,7 @@ async def main(commands, hang_limit):
     table, hanging = {}, {}
     async with AsyncExitStack() as stack:
         # Peers lose replies to Telegram's flood limits, so only Remembot is held to them.
-        bots = {
-            name: await stack.enter_async_context(rig(flood=int(not commands[name]))) for name in commands
-        }
+        bots = {name: await stack.enter_async_context(rig(flood=int(not commands[name]))) for name in commands}
         for name, bot in bots.items():
             table[name] = await measure(bot, commands[name])
             times = await (await fail_over(bot, commands[name], error(500), 120))

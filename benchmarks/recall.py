@@ -66,9 +66,7 @@ def questions(sample):
     """The question, category and evidence texts of each question that has an answer in the conversation."""
     said = turns(sample)
     for each in sample["qa"]:
-        evidence = [
-            said[key][1] for key in re.findall(r"D\d+:\d+", " ".join(each["evidence"])) if key in said
-        ]
+        evidence = [said[key][1] for key in re.findall(r"D\d+:\d+", " ".join(each["evidence"])) if key in said]
         if each["category"] in CATEGORIES and evidence:
             yield " ".join(each["question"].split()), each["category"], evidence
 
@@ -116,16 +114,12 @@ def measure_evidence(samples, folder, url, model):
 
 def fill(db, chat, said, count):
     """Repeat the turns until the chat holds `count` messages, in sessions of twenty, four a day."""
-    insert = (
-        "INSERT INTO messages (chat_id, speaker, text, at, role, state) VALUES (?,?,?,?,'user','archived')"
-    )
+    insert = "INSERT INTO messages (chat_id, speaker, text, at, role, state) VALUES (?,?,?,?,'user','archived')"
     with transaction(db):
         items = []
         for number, (speaker, text, _) in enumerate(islice(cycle(said), count)):
             at, text = 1.67e9 + number // 20 * 22_000, f"{text} ({number})"
-            items.append(
-                search.Item(db.execute(insert, (chat, speaker, text, at)).lastrowid, text, at, speaker)
-            )
+            items.append(search.Item(db.execute(insert, (chat, speaker, text, at)).lastrowid, text, at, speaker))
         search.index_many(db, chat, search.Kind.MESSAGE, items)
 
 
@@ -155,9 +149,7 @@ def measure_speed(samples, folder):
         for query in queries:
             started = time.thread_time()
             with transaction(db, writes=False):
-                search.recall(
-                    db, chat, query, budget=search.DEFAULT_BUDGET, now=1.7e9, zone=UTC, vector=vector
-                )
+                search.recall(db, chat, query, budget=search.DEFAULT_BUDGET, now=1.7e9, zone=UTC, vector=vector)
             took.append(1000 * (time.thread_time() - started))
         rows.append([case, median(took), quantiles(took, n=20)[-1]])
 

@@ -49,9 +49,7 @@ def fill(folder):
             with transaction(db):
                 chats.set_option(db, chat_id, "title", f"User {chat_id}")
                 messages.store(db, chat_id, said, session_id=None)
-                facts.change(
-                    db, chat_id, "chat", add=[Fact(text=text(7), at=at, source="chat") for at in times[::20]]
-                )
+                facts.change(db, chat_id, "chat", add=[Fact(text=text(7), at=at, source="chat") for at in times[::20]])
                 for at in times[::20]:
                     history.append(db, chat_id, text(30), at)
         db.execute("UPDATE chats SET files_stale = 0")
@@ -104,9 +102,7 @@ async def measure(data):
                 started = time.monotonic()
                 status, _, error = await bot.installation.cli(*arguments, **variables)
                 assert status == 0, error
-                found[f"remembot {arguments[0]}" + " --chat" * ("--chat" in arguments)] = (
-                    time.monotonic() - started
-                )
+                found[f"remembot {arguments[0]}" + " --chat" * ("--chat" in arguments)] = time.monotonic() - started
     return found
 
 

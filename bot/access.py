@@ -89,11 +89,7 @@ def admit(db: Db, settings: Settings, incoming: Incoming) -> bool:
 
 def _claims_invite(db: Db, text: str) -> bool:
     code = state.get(db, _INVITE)
-    return (
-        code is not None
-        and secrets.compare_digest(code.encode(), text.encode())
-        and state.remove(db, _INVITE)
-    )
+    return code is not None and secrets.compare_digest(code.encode(), text.encode()) and state.remove(db, _INVITE)
 
 
 def _turn_away(db: Db, settings: Settings, incoming: Incoming) -> None:
@@ -110,11 +106,7 @@ def _turn_away(db: Db, settings: Settings, incoming: Incoming) -> None:
         f"This bot is private. Its admin can let {whom} in (id {member.id}), and I will tell you if so.",
     )
     if recent < ASKS_PER_HOUR:
-        more = "\nMany are asking, so for now I will list the rest only in /users." * (
-            recent == ASKS_PER_HOUR - 1
-        )
+        more = "\nMany are asking, so for now I will list the rest only in /users." * (recent == ASKS_PER_HOUR - 1)
         everyone = " Allowing a group lets all its members talk to me there." * incoming.in_group
         buttons = [[("Allow", f"users allow {member.id}"), ("Deny", f"users deny {member.id}")]]
-        tell_admins(
-            db, settings, Outgoing(text=f"{member} wants to use this bot.{everyone}{more}", buttons=buttons)
-        )
+        tell_admins(db, settings, Outgoing(text=f"{member} wants to use this bot.{everyone}{more}", buttons=buttons))

@@ -82,15 +82,11 @@ class App:
     @staticmethod
     def options(settings: Settings) -> Options:
         keep_seconds = settings.keep_days and settings.keep_days * 86400
-        return Options(
-            zone=settings.timezone, idle_seconds=settings.idle_minutes * 60, keep_seconds=keep_seconds
-        )
+        return Options(zone=settings.timezone, idle_seconds=settings.idle_minutes * 60, keep_seconds=keep_seconds)
 
     @classmethod
     @asynccontextmanager
-    async def open(
-        cls, settings: Settings, catalog: Catalog, options: Options | None = None
-    ) -> AsyncIterator["App"]:
+    async def open(cls, settings: Settings, catalog: Catalog, options: Options | None = None) -> AsyncIterator["App"]:
         async with Database.open(settings.data_dir) as database:
             app = cls(settings, catalog, database, options or cls.options(settings))
             app.incidents = set(await database.read(state.starting_with, INCIDENT))
@@ -115,7 +111,7 @@ class App:
             tasks.create_task(self.memory.run())
             tasks.create_task(reminders.run(self.database, self.settings, self.outgoing))
             while True:
-                await self.database.write(watch.pass_on_notices, self.settings, self.catalog.notices())
+                await self.database.write(watch.pass_on_notices, self.settings, self.catalog.notices(pressing=True))
                 self.outgoing.set()
                 await self.chain.ready()
                 await watch.review_incidents(self, earlier)
@@ -134,9 +130,7 @@ class App:
         return self.catalog.memory_route(await self.database.read(self.default_model))
 
     async def over_budget(self, payer: int | None) -> bool:
-        return (
-            payer != TERMINAL and await self.database.read(spending.refusal, self.settings, payer) is not None
-        )
+        return payer != TERMINAL and await self.database.read(spending.refusal, self.settings, payer) is not None
 
     async def trouble(self, incident: str, text: str) -> None:
         if incident not in self.incidents:

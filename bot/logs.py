@@ -58,8 +58,6 @@ def _places(error: BaseException | None, depth: int = 0) -> Iterator[str]:
     frames = list(traceback.walk_tb(error.__traceback__))[-12:]
     path = " > ".join(f"{frame.f_globals.get('__name__')}:{line}" for frame, line in frames)
     yield f"{type(error).__name__} at {path}"
-    inner = (
-        error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]
-    )
+    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]
     for cause in inner:
         yield from _places(cause, depth + 1)

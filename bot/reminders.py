@@ -35,9 +35,7 @@ class Reminder:
     @property
     def when(self) -> str:
         zone = self.schedule.zone
-        return ", then ".join(
-            filter(None, [f"{moment(self.due_at, zone)} ({zone.key})", self.schedule.describe()])
-        )
+        return ", then ".join(filter(None, [f"{moment(self.due_at, zone)} ({zone.key})", self.schedule.describe()]))
 
 
 def _from_row(row: sqlite3.Row) -> Reminder:
@@ -46,9 +44,7 @@ def _from_row(row: sqlite3.Row) -> Reminder:
         scope=Scope(chat_id=row["chat_id"], topic_id=row["topic_id"]),
         user_id=row["user_id"],
         text=row["text"],
-        schedule=Schedule(
-            start=datetime.fromisoformat(row["start"]), rule=row["rule"], zone=ZoneInfo(row["timezone"])
-        ),
+        schedule=Schedule(start=datetime.fromisoformat(row["start"]), rule=row["rule"], zone=ZoneInfo(row["timezone"])),
         due_at=row["due_at"],
     )
 

@@ -18,9 +18,7 @@ async def serving(server: web.Application, host: str, port: int, setting: str) -
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise SetupError(
-                f"Cannot listen on {host}:{port}: {cause}. Change {setting} or its host."
-            ) from None
+            raise SetupError(f"Cannot listen on {host}:{port}: {cause}. Change {setting} or its host.") from None
         yield
     finally:
         await runner.cleanup()

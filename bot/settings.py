@@ -49,9 +49,7 @@ def _ids(value: str) -> frozenset[int]:
     return frozenset(map(int, words))
 
 
-Token = Annotated[
-    SecretStr, _matching(r"\d+:[\w-]+", "copy it whole from @BotFather; it looks like 1234:AbCd")
-]
+Token = Annotated[SecretStr, _matching(r"\d+:[\w-]+", "copy it whole from @BotFather; it looks like 1234:AbCd")]
 ApiUrl = Annotated[
     str,
     _matching(r"https?://[^\s/]+/?", "give a scheme and host without /bot, such as http://localhost:8081"),
@@ -66,9 +64,7 @@ Amount = Annotated[float, Field(ge=0)]
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        alias_generator=lambda name: (
-            name.upper() if name.startswith("telegram_") else f"REMEMBOT_{name.upper()}"
-        ),
+        alias_generator=lambda name: name.upper() if name.startswith("telegram_") else f"REMEMBOT_{name.upper()}",
         case_sensitive=True,
         extra="ignore",
         frozen=True,
@@ -151,9 +147,7 @@ def _read_file(path: Path) -> dict[str, str]:
         content = decode(path.read_bytes()) if path.is_file() else ""
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not text"
-        raise SetupError(
-            f"Cannot read {path}: {cause}. Save it as UTF-8 text that this account can read."
-        ) from None
+        raise SetupError(f"Cannot read {path}: {cause}. Save it as UTF-8 text that this account can read.") from None
     variables = {}
     for line in parse_stream(io.StringIO(content)):
         written = line.original.string
@@ -164,8 +158,6 @@ def _read_file(path: Path) -> dict[str, str]:
             name = line.key.upper()
             if name.startswith("REMEMBOT_") and name not in NAMES:
                 nearest = difflib.get_close_matches(name, NAMES, n=1, cutoff=0)[0]
-                raise SetupError(
-                    f"{path}, line {number}: there is no setting {name}. Did you mean {nearest}?"
-                )
+                raise SetupError(f"{path}, line {number}: there is no setting {name}. Did you mean {nearest}?")
             variables[name] = line.value
     return _cleaned(variables)

@@ -60,8 +60,7 @@ def refusal(db: Db, settings: Settings, user_id: int | None, zone: ZoneInfo | No
         return None
     now = datetime.now(settings.timezone)
     everyone, own = db.execute(
-        "SELECT total(cost), total(iif(user_id = ?, cost, 0)) FROM spending WHERE day = ?",
-        (user_id, f"{now:%Y-%m-%d}"),
+        "SELECT total(cost), total(iif(user_id = ?, cost, 0)) FROM spending WHERE day = ?", (user_id, f"{now:%Y-%m-%d}")
     ).fetchone()
     if user_id is not None and own >= settings.user_daily_budget:
         spent = f"You have used your daily budget of {dollars(settings.user_daily_budget)}"

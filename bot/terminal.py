@@ -58,9 +58,7 @@ class Terminal:
         if self._interactive:
             print("Type a message, or /help. Ctrl-D leaves; /new first saves the conversation to memory.")
         async with asyncio.TaskGroup() as tasks:
-            background = [
-                tasks.create_task(work()) for work in (conversations.lanes.run, deliveries.run, app.run)
-            ]
+            background = [tasks.create_task(work()) for work in (conversations.lanes.run, deliveries.run, app.run)]
             lines = _lines()
             while True:
                 await conversations.lanes.idle()
@@ -78,9 +76,7 @@ class Terminal:
         incoming = Incoming(
             scope=Scope(chat_id=TERMINAL), user_id=TERMINAL, name="User", title="Terminal", at=time.time()
         )
-        if choice := dict(enumerate(self._buttons, 1)).get(
-            int(line) if re.fullmatch(r"[0-9]{1,3}", line) else 0
-        ):
+        if choice := dict(enumerate(self._buttons, 1)).get(int(line) if re.fullmatch(r"[0-9]{1,3}", line) else 0):
             command, _, text = choice[1].partition(" ")
             return replace(incoming, command=command, text=text, pressed=True)
         if parsed := parse_command(line):
@@ -90,11 +86,7 @@ class Terminal:
     def _show(self, text: str) -> None:
         """Print what is new. A reply that replaces a broken one starts again on a new line."""
         text = _CONTROLS.sub("", storable(text)).strip()
-        print(
-            text.removeprefix(self._streamed) if text.startswith(self._streamed) else f"\n{text}",
-            end="",
-            flush=True,
-        )
+        print(text.removeprefix(self._streamed) if text.startswith(self._streamed) else f"\n{text}", end="", flush=True)
         self._streamed = text
 
     async def _deliver(self, chat_id: int) -> bool:
@@ -103,11 +95,7 @@ class Terminal:
         outgoing = parcel.outgoing
         self._buttons = [button for row in outgoing.buttons for button in row]
         choices = "\n".join(f"  {number}. {label}" for number, (label, _) in enumerate(self._buttons, 1))
-        self._show(
-            "\n\n".join(
-                filter(None, [outgoing.text, outgoing.note, choices and f"Type a number:\n{choices}"])
-            )
-        )
+        self._show("\n\n".join(filter(None, [outgoing.text, outgoing.note, choices and f"Type a number:\n{choices}"])))
         self._streamed = ""
         print(flush=True)
         await self._app.database.write(outbox.remove, parcel)
@@ -117,10 +105,7 @@ class Terminal:
         deadline = time.monotonic() + SAVE_SECONDS
         while (backlog := await self._app.database.read(jobs.backlog, TERMINAL)).jobs:
             if backlog.failing or time.monotonic() > deadline:
-                print(
-                    "The last conversation is kept, and will be saved to memory at the next start.",
-                    file=sys.stderr,
-                )
+                print("The last conversation is kept, and will be saved to memory at the next start.", file=sys.stderr)
                 break
             await asyncio.sleep(0.05)
         await self._app.memory.files.sync(TERMINAL)

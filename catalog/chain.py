@@ -120,17 +120,13 @@ class Chain:
         policy = Policy(purpose="embedding", pauses=(), time_limit=timeout)
         vectors: list[list[float]] = []
         while len(vectors) < len(texts):
-            vectors += (
-                await self._walk(route, policy, lambda entry: _Errand(partial(send, entry)), payer)
-            ).value
+            vectors += (await self._walk(route, policy, lambda entry: _Errand(partial(send, entry)), payer)).value
         return vectors
 
     async def check_key(self, gateway_name: str) -> str | None:
         """None if the gateway takes its key, else one line with the cause and the remedy."""
         gateway = self.catalog.gateways[gateway_name]
-        route = sorted(
-            (entry for entry in self.catalog.choices() if entry.gateway == gateway_name), key=price
-        )
+        route = sorted((entry for entry in self.catalog.choices() if entry.gateway == gateway_name), key=price)
         if not route:
             return f"No model on {gateway_name} is set up; set {gateway.key_variable}."
         request = Request(messages=[{"role": "user", "content": "Say OK."}])
@@ -167,12 +163,8 @@ class Chain:
 
         outcomes = tuple(failure.kind for failure in failures)
         causes = {*outcomes, *(rest.cause for entry in route if (rest := self._health.rest(entry, policy)))}
-        waits = [
-            failure.retry_after for failure in failures if failure.kind in RETRIED and failure.retry_after
-        ]
-        raise NoModelAnswered(
-            outcomes, bool(causes & WRONG) and not causes & PASSING, min(waits, default=None)
-        )
+        waits = [failure.retry_after for failure in failures if failure.kind in RETRIED and failure.retry_after]
+        raise NoModelAnswered(outcomes, bool(causes & WRONG) and not causes & PASSING, min(waits, default=None))
 
     async def _visit(self, entry: Entry, policy: Policy, errand: _Errand[T], payer: int | None) -> T:
         """One model's requests, retries included. Raises the last Failure."""
@@ -183,20 +175,14 @@ class Chain:
             except Failure as failure:
                 if time.monotonic() < deadline and errand.adapt(failure):
                     continue
-                if (
-                    failure.kind not in RETRIED
-                    or not pauses
-                    or (failure.retry_after or 0) > policy.longest_wait
-                ):
+                if failure.kind not in RETRIED or not pauses or (failure.retry_after or 0) > policy.longest_wait:
                     raise
                 pause = max(pauses.pop(0), failure.retry_after or 0)
                 if time.monotonic() + pause >= deadline:
                     raise
             await asyncio.sleep(pause)
 
-    async def _attempt(
-        self, entry: Entry, policy: Policy, errand: _Errand[T], payer: int | None, seconds: float
-    ) -> T:
+    async def _attempt(self, entry: Entry, policy: Policy, errand: _Errand[T], payer: int | None, seconds: float) -> T:
         started, meter, outcome, status = time.monotonic(), wire.Meter(), "cancelled", None
         try:
             async with asyncio.timeout(seconds):
@@ -211,9 +197,7 @@ class Chain:
             raise
         finally:
             # A provider bills a request that we gave up on, but not one that it refused.
-            tokens_in, tokens_out, cost = meter.read(
-                entry, unanswered_counts=outcome in ("timeout", "cancelled")
-            )
+            tokens_in, tokens_out, cost = meter.read(entry, unanswered_counts=outcome in ("timeout", "cancelled"))
             attempt = Attempt(
                 purpose=policy.purpose,
                 entry=entry,

@@ -90,6 +90,4 @@ def _classify(error: Any, unexplained: str) -> Failure:
     wait = next((str(found["retry-after"]) for found in headers if "retry-after" in found), "")
     asked = re.fullmatch(r"(\d+(?:\.\d+)?)", wait) or re.search(r"retry in (\d+(?:\.\d+)?)s", said)
     limit = _LIMIT.search(said)
-    return Failure(
-        kind, status, min(float(asked[1]), 3600) if asked else None, int(limit[1]) if limit else None
-    )
+    return Failure(kind, status, min(float(asked[1]), 3600) if asked else None, int(limit[1]) if limit else None)

@@ -37,13 +37,9 @@ class Health:
         """Rests the model, or its gateway, if the failure would meet the next walk too."""
         kind = failure.kind
         if kind in PASSING or kind in REMEDIES:
-            seconds = (
-                LONG_REST if kind in OF_GATEWAY or kind == "retired" else failure.retry_after or policy.rest
-            )
+            seconds = LONG_REST if kind in OF_GATEWAY or kind == "retired" else failure.retry_after or policy.rest
             name = entry.gateway if kind in OF_GATEWAY else entry.target
-            self._rests[name, policy.background and kind == "rate_limited"] = Rest(
-                time.monotonic() + seconds, kind
-            )
+            self._rests[name, policy.background and kind == "rate_limited"] = Rest(time.monotonic() + seconds, kind)
 
     def answered(self, entry: Entry, policy: Policy) -> None:
         for key in _rest_keys(entry, policy):

@@ -70,9 +70,7 @@ async def _rehearse(litellm: Any) -> None:
     litellm.network_mock = True
     try:
         await litellm.acompletion("openai/rehearsal", **call)
-        async for _ in await litellm.acompletion(
-            "anthropic/rehearsal", stream=True, mock_response="Hi", **call
-        ):
+        async for _ in await litellm.acompletion("anthropic/rehearsal", stream=True, mock_response="Hi", **call):
             pass
     finally:
         litellm.network_mock = False

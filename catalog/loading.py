@@ -30,10 +30,13 @@ def load(env: Mapping[str, str], folder: Path) -> tuple[dict[str, Gateway], dict
     path = folder / "models.toml"
     merge(path, sections)
     models, embedding = sections["models"], env.get("REMEMBOT_EMBEDDING_MODEL")
-    if embedding and "REMEMBOT_API_BASE" in env:
-        models.setdefault(spelling(embedding, models), {"gateway": ENDPOINT, "kind": "embedding"})
-
     gateways = {name: _gateway(name, table, env, path) for name, table in sections["gateways"].items()}
+    if embedding and spelling(embedding, models) not in models:
+        provider, _, model = embedding.partition("/")
+        if ENDPOINT in gateways:
+            models[embedding] = {"gateway": ENDPOINT, "kind": "embedding"}
+        elif model and provider in gateways:
+            models[embedding] = {"gateway": provider, "model": model, "kind": "embedding"}
     prices, entries = _price_map(), {}
     for name, table in models.items():
         where, gateway = f'{path}: in [models."{name}"],', table.get("gateway", "").lower()
@@ -42,16 +45,12 @@ def load(env: Mapping[str, str], folder: Path) -> tuple[dict[str, Gateway], dict
         fallback, kind = spelling(table.get("fallback", ""), models), table.get("kind", "chat")
         if fallback and (fallback not in models or models[fallback].get("kind", "chat") != kind):
             peers = [one for one in models if models[one].get("kind", "chat") == kind]
-            raise CatalogError(
-                f'{where} fallback "{fallback}" is no {kind} model; {suggest(fallback, peers)}'
-            )
+            raise CatalogError(f'{where} fallback "{fallback}" is no {kind} model; {suggest(fallback, peers)}')
         model = table.get("model") or name
         fields: Table = {"request_limit": sections["gateways"][gateway].get("request_limit")}
         fields |= _known(prices, gateways[gateway], model) | table
         price = fields.get("input_price") or 0
-        fields.setdefault(
-            "tier", "premium" if price >= PREMIUM_PRICE else "standard" if price >= 1 else "economy"
-        )
+        fields.setdefault("tier", "premium" if price >= PREMIUM_PRICE else "standard" if price >= 1 else "economy")
         fields |= {"label": table.get("label") or name, "gateway": gateway, "model": model}
         fields |= {"fallback": fallback or None, "request_limit": fields["request_limit"] or None}
         entries[name] = Entry(id=name, **fields)
@@ -76,9 +75,7 @@ def _gateway(name: str, table: Table, env: Mapping[str, str], path: Path) -> Gat
     prefix = "REMEMBOT" if name == ENDPOINT else re.sub(r"\W", "_", name.upper())
     base_variable, key_variable = f"{prefix}_API_BASE", table.get("key_variable") or f"{prefix}_API_KEY"
     if not re.fullmatch(r"[A-Z][A-Z0-9_]*|[A-Za-z0-9_]{1,30}", key_variable):
-        raise CatalogError(
-            f"{path}: key_variable of gateway {name} must be a name, such as {prefix}_API_KEY."
-        )
+        raise CatalogError(f"{path}: key_variable of gateway {name} must be a name, such as {prefix}_API_KEY.")
     key = env.get(key_variable := key_variable.upper(), "")
     if not re.fullmatch(r"[!-~]*", key):
         raise CatalogError(f"{key_variable} holds a space or an odd character; copy the key again.")
@@ -104,12 +101,7 @@ def _gateway(name: str, table: Table, env: Mapping[str, str], path: Path) -> Gat
 def _base_url(written: str, protocol: str) -> str:
     """The address with the version that litellm expects for the protocol. Raises ValueError."""
     parts = urlsplit(url := written.rstrip("/"))
-    if (
-        parts.scheme not in ("http", "https")
-        or not parts.hostname
-        or parts.port == 0
-        or re.search(r"[\s?#]", url)
-    ):
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"[\s?#]", url):
         raise ValueError
     if protocol == "anthropic":
         return url.removesuffix("/messages").removesuffix("/v1")
@@ -122,9 +114,7 @@ def _price_map() -> Tables:
     spec = find_spec("litellm")
     if spec is None or spec.origin is None:
         raise CatalogError("litellm is not installed; install Remembot again.")
-    prices: Tables = json.loads(
-        Path(spec.origin).with_name("model_prices_and_context_window_backup.json").read_bytes()
-    )
+    prices: Tables = json.loads(Path(spec.origin).with_name("model_prices_and_context_window_backup.json").read_bytes())
     return prices
 
 

@@ -24,9 +24,7 @@ def size(request: Request) -> int:
         content = message.get("content") or ""
         for part in [{"text": content}] if isinstance(content, str) else content:
             tokens += estimate_tokens(part["text"]) if "text" in part else IMAGE_TOKENS
-        tokens += 4 + sum(
-            estimate_tokens(call["function"]["arguments"]) for call in message.get("tool_calls") or ()
-        )
+        tokens += 4 + sum(estimate_tokens(call["function"]["arguments"]) for call in message.get("tool_calls") or ())
     return tokens
 
 
@@ -79,10 +77,7 @@ def reply_from(raw: Json, entry: Entry, *, cut_off: bool) -> Reply:
     for made in raw.get("tool_calls") or ():
         # litellm appends Gemini's signature to the id; the call's own fields hold it too.
         call_id = (made.get("id") or secrets.token_hex(8)).partition("__thought__")[0]
-        name, arguments = (
-            made["function"].get("name") or "",
-            encodable(made["function"].get("arguments") or ""),
-        )
+        name, arguments = (made["function"].get("name") or "", encodable(made["function"].get("arguments") or ""))
         calls.append(ToolCall(id=call_id, name=name, arguments=arguments))
         plain.append(_call(call_id, name, arguments if _is_object(arguments) else "{}"))
         own.append(plain[-1] | _picked(made, PRIVATE_FIELDS))

@@ -27,8 +27,6 @@ class Policy:
 
 
 CHAT = Policy(purpose="chat", pauses=(1,), time_limit=180)
-MEMORY = Policy(
-    purpose="memory", pauses=(1, 2, 4), time_limit=30, longest_wait=20, background=True, give_way=10
-)
+MEMORY = Policy(purpose="memory", pauses=(1, 2, 4), time_limit=30, longest_wait=20, background=True, give_way=10)
 SPEECH = Policy(purpose="speech", pauses=(1,), time_limit=60)
 KEY_CHECK = Policy(purpose="check", pauses=(), time_limit=20)

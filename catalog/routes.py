@@ -64,9 +64,7 @@ class Catalog:
     def default(self) -> Entry:
         """The chosen default unless it has retired, else the first choice. Raises CatalogError."""
         if self._default and not (gateway := self.gateways[self._default.gateway]).is_set_up:
-            raise CatalogError(
-                f"REMEMBOT_DEFAULT_MODEL needs {gateway.key_variable}; set it or name another."
-            )
+            raise CatalogError(f"REMEMBOT_DEFAULT_MODEL needs {gateway.key_variable}; set it or name another.")
         if self._default and self.usable(self._default):
             return self._default
         if choices := self.choices():
@@ -74,9 +72,7 @@ class Catalog:
         if any(gateway.key for gateway in self.gateways.values()):
             raise CatalogError("No chat model that has a key is left; add a current one to models.toml.")
         keys = ", ".join(gateway.key_variable for gateway in self.gateways.values() if not gateway.is_set_up)
-        raise CatalogError(
-            f"No model is set up; set one of {keys}, or REMEMBOT_API_BASE and REMEMBOT_API_MODEL."
-        )
+        raise CatalogError(f"No model is set up; set one of {keys}, or REMEMBOT_API_BASE and REMEMBOT_API_MODEL.")
 
     @property
     def embedding(self) -> Entry | None:
@@ -104,8 +100,11 @@ class Catalog:
     def speech_route(self) -> list[Entry]:
         return distinct(filter(self.usable, (e for s in self._usable("speech") for e in self._fallbacks(s))))
 
-    def notices(self) -> list[str]:
-        """What the operator should know about the models that are set up, a line each."""
+    def notices(self, *, pressing: bool = False) -> list[str]:
+        """What the operator should know about the models that are set up, a line each.
+
+        An unknown price is not `pressing`: most often the model is a local one.
+        """
         lines = []
         if self._embedding and not (gateway := self.gateways[self._embedding.gateway]).is_set_up:
             lines.append(f"{self._embedding.id} needs {gateway.key_variable}; until then search is by words.")
@@ -115,7 +114,7 @@ class Catalog:
             if entry.retires and entry.retires <= today() + RETIREMENT_NOTICE:
                 state = "retires on {}" if self.usable(entry) else "retired on {} and is skipped"
                 lines.append(f"{entry.id} {state.format(entry.retires)}; name a successor in models.toml.")
-            elif entry.input_price is None and entry.minute_price is None:
+            elif not pressing and entry.input_price is None and entry.minute_price is None:
                 lines.append(
                     f"{entry.id} is not in litellm's price map and counts as free; "
                     "give its prices and context in models.toml."

@@ -53,9 +53,7 @@ def _arguments(entry: Entry, gateway: Gateway) -> dict[str, Any]:
     }
 
 
-def chat_arguments(
-    entry: Entry, gateway: Gateway, request: Request, max_tokens: int, *, force: bool
-) -> dict[str, Any]:
+def chat_arguments(entry: Entry, gateway: Gateway, request: Request, max_tokens: int, *, force: bool) -> dict[str, Any]:
     arguments = _arguments(entry, gateway)
     arguments |= {"messages": messages.shaped(request, entry, gateway.protocol), "max_tokens": max_tokens}
     if gateway.protocol == "openai":
@@ -157,9 +155,7 @@ async def transcribe(entry: Entry, gateway: Gateway, audio: bytes, file_name: st
     # Providers go by the suffix, and Groq does not know Telegram's name for Ogg.
     suffix = PurePath(file_name).suffix.lower().replace(".oga", ".ogg")
     with translated():
-        response = await library.loaded().atranscription(
-            file=(f"audio{suffix}", audio), **_arguments(entry, gateway)
-        )
+        response = await library.loaded().atranscription(file=(f"audio{suffix}", audio), **_arguments(entry, gateway))
         meter.answered = True
         return messages.encodable(response.text or "").strip()
 

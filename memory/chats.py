@@ -46,8 +46,7 @@ def set_option(db: Db, chat_id: int, option: Option, value: str | int | None) ->
 
 def mark_files_stale(db: Db, chat_id: int) -> None:
     db.execute(
-        "INSERT INTO chats (id, files_stale) VALUES (?, 1)"
-        " ON CONFLICT DO UPDATE SET files_stale = files_stale + 1",
+        "INSERT INTO chats (id, files_stale) VALUES (?, 1) ON CONFLICT DO UPDATE SET files_stale = files_stale + 1",
         (chat_id,),
     )
 

@@ -93,9 +93,7 @@ def within(facts: list[Fact], tokens: int) -> list[Fact]:
     return [fact for fact in facts if fact.id in chosen]
 
 
-def change(
-    db: Db, chat_id: int, by: Source, *, add: Iterable[Fact] = (), retire: Collection[int] = ()
-) -> int:
+def change(db: Db, chat_id: int, by: Source, *, add: Iterable[Fact] = (), retire: Collection[int] = ()) -> int:
     """Retire and add in one revision, leaving out what is known already. Returns the number added."""
     before = current(db, chat_id)
     leaving = {fact.id for fact in before}.intersection(retire)

@@ -50,9 +50,7 @@ def render(db: Db, chat_id: int, default_zone: ZoneInfo, *, all_months: bool = F
         return heading + "".join(f"{entry.line(zone)}\n" for entry in entries)
 
     older = history.latest(db, chat_id, skip=HISTORY_WINDOW)
-    written = {
-        row[0] for row in db.execute("SELECT id FROM history WHERE chat_id = ? AND rolled", (chat_id,))
-    }
+    written = {row[0] for row in db.execute("SELECT id FROM history WHERE chat_id = ? AND rolled", (chat_id,))}
     by_month = defaultdict(list)
     for entry in older:
         by_month[day(entry.at, zone)[:7]].append(entry)
@@ -82,7 +80,7 @@ class Files:
 
     def edited(self, chat: Chat) -> bool:
         """Whether someone has touched MEMORY.md. One stat call; make it off the event loop."""
-        return _stamp(self.folder(chat.id) / MEMORY) != chat.file_stamp
+        return memory_file.stamp(self.folder(chat.id) / MEMORY) != chat.file_stamp
 
     def _out_of_step(self, db: Db, chat_id: int) -> bool:
         chat = chats.get(db, chat_id)
@@ -142,12 +140,12 @@ class Files:
     async def _read_back(self, chat_id: int) -> tuple[str | None, bool]:
         """Returns the stamp of the MEMORY.md that is now accounted for, and whether it was readable."""
         path = self.folder(chat_id) / MEMORY
-        chat, stamp = await self._database.read(lambda db: (chats.get(db, chat_id), _stamp(path)))
+        chat, stamp = await self._database.read(lambda db: (chats.get(db, chat_id), memory_file.stamp(path)))
         if stamp is None or stamp == chat.file_stamp:
             return stamp, True
         await asyncio.sleep(SAVING_SECONDS)
         try:
-            saved = await asyncio.to_thread(_read, path)
+            saved = await asyncio.to_thread(memory_file.read, path)
         except (OSError, ValueError) as error:
             cause = "its encoding is damaged" if isinstance(error, UnicodeError) else error
             log.warning("files.unreadable", chat_id=chat_id)
@@ -164,7 +162,7 @@ class Files:
             chats.mark_files_stale(db, chat_id)
             db.execute("UPDATE chats SET file_stamp = ? WHERE id = ?", (stamp, chat_id))
 
-        if await asyncio.to_thread(_stamp, path) == stamp:  # Otherwise the editor is still writing.
+        if await asyncio.to_thread(memory_file.stamp, path) == stamp:  # Otherwise the editor is still writing.
             await self._database.write(apply)
         return stamp, True
 
@@ -179,7 +177,7 @@ class Files:
         if readable:
             path = self.folder(chat_id) / MEMORY
             new_stamp = await asyncio.to_thread(
-                _replace, path, rendered.memory, lambda: _stamp(path) == stamp
+                _replace, path, rendered.memory, lambda: memory_file.stamp(path) == stamp
             )
             if new_stamp is None:
                 return False
@@ -196,19 +194,6 @@ def _record(db: Db, rendered: Rendered, stamp: str | None) -> None:
     query = "UPDATE chats SET files_stale = 0 WHERE id = ? AND files_stale = ?"
     if db.execute(query, (chat.id, chat.files_stale)).rowcount:
         db.executemany("UPDATE history SET rolled = 1 WHERE id = ?", [(id_,) for id_ in rendered.rolled_ids])
-
-
-def _stamp(path: Path) -> str | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
-
-
-def _read(path: Path) -> memory_file.Saved | None:
-    with path.open("rb") as file:
-        return memory_file.parse(file.read(memory_file.MAX_BYTES + 1))
 
 
 def _write_history(folder: Path, rendered: Rendered) -> None:
@@ -230,7 +215,7 @@ def _replace(path: Path, text: str, still_wanted: Callable[[], bool] = lambda: T
             file.write(text.encode())
             file.flush()
             os.fsync(file.fileno())
-        stamp = _stamp(draft)
+        stamp = memory_file.stamp(draft)
         if not still_wanted():
             return None
         draft.replace(path)

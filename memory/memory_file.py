@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from memory import chats, facts, state
 from memory.chats import Chat
@@ -36,6 +37,20 @@ def render(chat: Chat, current: list[Fact]) -> str:
 
 def name(chat: Chat) -> str:
     return one_line(f"{chat.title} (chat {chat.id})" if chat.title else f"chat {chat.id}")
+
+
+def stamp(path: Path) -> str | None:
+    """Differs after any save. None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
+
+
+def read(path: Path) -> Saved | None:
+    with path.open("rb") as file:
+        return parse(file.read(MAX_BYTES + 1))
 
 
 def parse(data: bytes) -> Saved | None:
@@ -71,9 +86,7 @@ def apply(db: Db, chat_id: int, saved: Saved) -> None:
     written = set(saved.texts)
     unchanged = {form for fact in base for form in _forms(fact.text)}
     removed = {fact.text for fact in base if written.isdisjoint(_forms(fact.text))}
-    erased = {
-        mark for mark, at in state.starting_with(db, f"erased:{chat_id}:").items() if int(at) > revision
-    }
+    erased = {mark for mark, at in state.starting_with(db, f"erased:{chat_id}:").items() if int(at) > revision}
     added = [text for text in saved.texts if text not in unchanged and _fingerprint(text) not in erased]
     now = time.time()
     facts.change(

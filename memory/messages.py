@@ -44,13 +44,7 @@ class Message:
 
 
 def store(
-    db: Db,
-    chat_id: int,
-    new: Iterable[Message],
-    *,
-    session_id: int | None,
-    thread: int = 0,
-    indexed: bool = True,
+    db: Db, chat_id: int, new: Iterable[Message], *, session_id: int | None, thread: int = 0, indexed: bool = True
 ) -> int:
     """Add messages to a session, or to the archive. Returns how many: a known origin is left out."""
     stored = []

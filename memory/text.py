@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, tzinfo
 from typing import TypeVar
 
-import chardet
-
 from catalog import estimate_tokens
 
 T = TypeVar("T")
@@ -17,7 +15,11 @@ _MARKUP = re.compile('[<>"]')
 
 def decode(data: bytes, encodings: Sequence[str] | None = None) -> str:
     """A text file's content, in whichever encoding it was saved. Raises ValueError if it is not text."""
-    encoding = chardet.detect(data, include_encodings=encodings)["encoding"]
+    import chardet  # Slow to import, and most commands read no such file.
+
+    encoding = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True, include_encodings=encodings)[
+        "encoding"
+    ]
     if encoding is None:
         raise ValueError("it is not a text file")
     return data.decode(encoding)

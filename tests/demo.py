@@ -43,9 +43,7 @@ async def demo(folder):
 
         attempts = "SELECT model, outcome, count(*) FROM attempts WHERE purpose = 'memory' GROUP BY 1, 2"
         for model, outcome, tries in bot.sql(f"{attempts} ORDER BY min(at)"):
-            verdict = (
-                "verified and saved" if outcome == "ok" else f"failed ({outcome}{f' ×{tries}' * (tries > 1)})"
-            )
+            verdict = "verified and saved" if outcome == "ok" else f"failed ({outcome}{f' ×{tries}' * (tries > 1)})"
             print(f"  {model:<22}{CHAIN[model.rpartition('/')[2]][1]:<30}{verdict}")
         for name in ("MEMORY.md", "HISTORY.md"):
             print(f"\n--- chats/{USER}/{name}\n{bot.file(USER, name).read_text('utf-8')}", end="")

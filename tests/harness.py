@@ -74,8 +74,7 @@ class Installation:
     async def settled(self, timeout=15):
         """Waits until every update is answered, every job is done and the files show it."""
         busy = " UNION ALL ".join(
-            f"SELECT 1 FROM {rows}"
-            for rows in ("inbox WHERE session_id", "outbox", "jobs", "chats WHERE files_stale")
+            f"SELECT 1 FROM {rows}" for rows in ("inbox WHERE session_id", "outbox", "jobs", "chats WHERE files_stale")
         )
         await eventually(lambda: not self.telegram.updates.pending and not self.sql(busy), timeout)
 

@@ -29,15 +29,7 @@ def read(tmp_path):
 
 def message(number=1, text="hi", **fields):
     dates = {"date": "2027-01-02T14:05:00", "date_unixtime": str(int(AT))}
-    return {
-        "id": number,
-        "type": "message",
-        **dates,
-        "from": "Mai",
-        "from_id": "user7",
-        "text": text,
-        **fields,
-    }
+    return {"id": number, "type": "message", **dates, "from": "Mai", "from_id": "user7", "text": text, **fields}
 
 
 def chat(*messages, **fields):
@@ -83,12 +75,7 @@ def test_polls_places_files_and_rich_messages_become_text(read):
         message(4, None, rich_message={"blocks": [{"type": "paragraph", "text": words}, table]}),
     )
     texts = [one.text for one in read("result.json", content)]
-    assert texts == [
-        "[poll: Lunch?, Phở]",
-        "[place: Lido, 1 Quay St]",
-        "[file: lease.pdf]",
-        "Go north\na | b",
-    ]
+    assert texts == ["[poll: Lunch?, Phở]", "[place: Lido, 1 Quay St]", "[file: lease.pdf]", "Go north\na | b"]
 
 
 def test_origin_survives_a_later_export_and_differs_across_chats(read):
@@ -193,10 +180,7 @@ def test_a_profile_gives_facts_that_stand_alone_and_no_placeholders(read, encodi
 )
 @pytest.mark.parametrize("name", ["MEMORY.md", "saved.txt"])
 def test_section_signs_and_bullets_separate_facts(read, name, content):
-    assert read(name, content) == [
-        ImportedFact("Keeps bees", None),
-        ImportedFact("Cites § 12 of the lease", None),
-    ]
+    assert read(name, content) == [ImportedFact("Keeps bees", None), ImportedFact("Cites § 12 of the lease", None)]
 
 
 def test_our_own_facts_come_back_word_for_word(read):

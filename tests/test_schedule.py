@@ -19,40 +19,23 @@ def times(when, repeat=None, limit=4, now=NOW):
     return found
 
 
-@pytest.mark.parametrize(
-    "when", [MONDAY, "2027-01-04 09:00:00", "2027-01-04t08:00z", "2027-01-04T15:00+07:00"]
-)
+@pytest.mark.parametrize("when", [MONDAY, "2027-01-04 09:00:00", "2027-01-04t08:00z", "2027-01-04T15:00+07:00"])
 def test_a_single_reminder_is_due_once(when):
     assert times(when) == times(when, "") == ["01-04 09:00+01"]
     assert Schedule.parse(when, None, BERLIN, NOW).describe() == ""
 
 
 def test_a_repeat_may_start_in_the_past():
-    assert times("2027-01-01T08:00", "rrule:freq=weekly;byday=mo,fr;", 2) == [
-        "01-04 08:00+01",
-        "01-08 08:00+01",
-    ]
+    assert times("2027-01-01T08:00", "rrule:freq=weekly;byday=mo,fr;", 2) == ["01-04 08:00+01", "01-08 08:00+01"]
 
 
 def test_a_skipped_time_is_due_as_the_gap_ends():
-    assert times("2027-03-27T02:30", "FREQ=DAILY", 3) == [
-        "03-27 02:30+01",
-        "03-28 03:00+02",
-        "03-29 02:30+02",
-    ]
-    assert times("2027-03-28T01:00", "FREQ=HOURLY", 3) == [
-        "03-28 01:00+01",
-        "03-28 03:00+02",
-        "03-28 04:00+02",
-    ]
+    assert times("2027-03-27T02:30", "FREQ=DAILY", 3) == ["03-27 02:30+01", "03-28 03:00+02", "03-29 02:30+02"]
+    assert times("2027-03-28T01:00", "FREQ=HOURLY", 3) == ["03-28 01:00+01", "03-28 03:00+02", "03-28 04:00+02"]
 
 
 def test_a_repeated_time_is_due_once():
-    assert times("2027-10-30T02:30", "FREQ=DAILY", 3) == [
-        "10-30 02:30+02",
-        "10-31 02:30+02",
-        "11-01 02:30+01",
-    ]
+    assert times("2027-10-30T02:30", "FREQ=DAILY", 3) == ["10-30 02:30+02", "10-31 02:30+02", "11-01 02:30+01"]
 
 
 def test_an_offset_can_name_the_second_of_two_equal_times():
@@ -60,8 +43,7 @@ def test_an_offset_can_name_the_second_of_two_equal_times():
 
 
 @pytest.mark.parametrize(
-    "end",
-    ["COUNT=2", "UNTIL=20270105", "UNTIL=2027-01-05", "UNTIL=20270105T080000Z", "UNTIL=20270106T085959"],
+    "end", ["COUNT=2", "UNTIL=20270105", "UNTIL=2027-01-05", "UNTIL=20270105T080000Z", "UNTIL=20270106T085959"]
 )
 def test_a_repeat_ends_where_it_says(end):
     assert times(MONDAY, f"FREQ=DAILY;{end}") == ["01-04 09:00+01", "01-05 09:00+01"]

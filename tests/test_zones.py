@@ -30,8 +30,7 @@ def test_places_are_found_as_people_write_them(key):
 
 
 @pytest.mark.parametrize(
-    ("name", "hours"),
-    [("UTC+7", 7), ("GMT-5", -5), ("utc −03:00", -3), ("+0200", 2), ("UTC+0", 0), ("+14", 14)],
+    ("name", "hours"), [("UTC+7", 7), ("GMT-5", -5), ("utc −03:00", -3), ("+0200", 2), ("UTC+0", 0), ("+14", 14)]
 )
 def test_an_offset_counts_hours_east_of_greenwich(name, hours):
     zone = ZoneInfo(find_zone(name).key)

@@ -48,15 +48,11 @@ class _Remembot(click.Group):
             if isinstance(error, SetupError | CatalogError | StorageError):
                 raise click.ClickException(str(error)) from None
             if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
-                raise click.ClickException(
-                    f"The database failed: {error}. Check the disk, then try again."
-                ) from None
+                raise click.ClickException(f"The database failed: {error}. Check the disk, then try again.") from None
             raise
 
 
-@click.group(
-    cls=_Remembot, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
-)
+@click.group(cls=_Remembot, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="remembot", prog_name="Remembot")
 @click.pass_context
 def main(context: click.Context) -> None:

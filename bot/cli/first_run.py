@@ -21,9 +21,7 @@ def ask(config: Config, *, token: bool, key: bool) -> None:
         click.echo("\nOpen https://t.me/BotFather, send /newbot, and copy the token that it gives you.")
         _obtain(config, "Bot token", _check_token)
     if key:
-        click.echo(
-            "\nOne model provider's key is enough. Groq has a free plan: https://console.groq.com/keys"
-        )
+        click.echo("\nOne model provider's key is enough. Groq has a free plan: https://console.groq.com/keys")
         _obtain(config, "Provider key", _check_key)
     click.echo(f"\nSaved in {config.settings.data_dir / settings.ENV_FILE}, which only you can read.\n")
 
@@ -48,9 +46,7 @@ def _check_token(config: Config, token: str) -> str:
     from bot.telegram.client import connect
 
     async def greet() -> None:
-        async with connect(
-            settings.configure({**config.variables, "TELEGRAM_BOT_TOKEN": token}).settings
-        ) as bot:
+        async with connect(settings.configure({**config.variables, "TELEGRAM_BOT_TOKEN": token}).settings) as bot:
             click.echo(f"That is @{bot.username}.")
 
     asyncio.run(greet())

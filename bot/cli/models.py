@@ -46,9 +46,7 @@ def _row(catalog: Catalog, entry: Entry, default: Entry | None) -> list[str]:
     if entry.minute_price is not None:
         price = f"{entry.minute_price:.2g} a minute"
     else:
-        price = (
-            "?" if entry.input_price is None else f"{entry.input_price:.2f} / {entry.output_price or 0:.2f}"
-        )
+        price = "?" if entry.input_price is None else f"{entry.input_price:.2f} / {entry.output_price or 0:.2f}"
 
     spares = []
     if default and entry in catalog.choices():

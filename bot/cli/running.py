@@ -63,9 +63,7 @@ def _set_up(*, with_token: bool) -> tuple[Config, Catalog]:
             keys = ", ".join(gateway.key_variable for gateway in list(catalog.gateways.values())[:4])
             missing = ["TELEGRAM_BOT_TOKEN (from @BotFather)"] * lacks_token
             missing += [f"a model provider's key ({keys}, …) or REMEMBOT_API_BASE"] * lacks_model
-            raise SetupError(
-                f"Missing {' and '.join(missing)}. Put that in .env, or run `remembot` in a terminal."
-            )
+            raise SetupError(f"Missing {' and '.join(missing)}. Put that in .env, or run `remembot` in a terminal.")
         from bot.cli import first_run
 
         first_run.ask(config, token=lacks_token, key=lacks_model)

@@ -19,9 +19,7 @@ CHAT_HELP = "The chat's id. `remembot history` lists them; the terminal's is 0."
 def load(*, quiet: bool = True) -> Config:
     """Read the settings and start logging: only errors if `quiet`, since a command prints its own result."""
     config = settings.load()
-    secrets = [
-        value for name, value in config.variables.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET"))
-    ]
+    secrets = [value for name, value in config.variables.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET"))]
     chosen = "log_level" in config.settings.model_fields_set
     logs.configure("error" if quiet and not chosen else config.settings.log_level, secrets)
     return config
@@ -38,9 +36,7 @@ def database(current: Settings) -> Iterator[Db]:
     with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as db:  # `connect` explains any error.
         outdated = 0 < db.execute("PRAGMA user_version").fetchone()[0] < len(migrations())
         if outdated and is_running(current.data_dir):
-            raise click.ClickException(
-                "An older Remembot is still running. Restart it to finish the upgrade."
-            )
+            raise click.ClickException("An older Remembot is still running. Restart it to finish the upgrade.")
     with closing(connect(current.data_dir)) as db:
         yield db
 

@@ -26,9 +26,7 @@ BATCH_BESIDE_BOT = 100
 
 @click.command("import")
 @click.option("--chat", "chat_id", type=shared.CHAT_ID, metavar="ID", required=True, help=shared.CHAT_HELP)
-@click.option(
-    "--consolidate", is_flag=True, help="Also have the models make facts and history of the new messages."
-)
+@click.option("--consolidate", is_flag=True, help="Also have the models make facts and history of the new messages.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def import_file(chat_id: int, consolidate: bool, file: Path) -> None:
     """Read FILE into a chat's memory. Importing it again adds nothing.
@@ -67,9 +65,7 @@ def _store(
     size = file.stat().st_size
     with (
         closing(connect(config.settings.data_dir)) as db,
-        click.progressbar(
-            length=size, label="Importing", file=sys.stderr, hidden=size < 1_000_000
-        ) as progress,
+        click.progressbar(length=size, label="Importing", file=sys.stderr, hidden=size < 1_000_000) as progress,
     ):
         records = read_records(file, chats.get(db, chat_id).zone(config.settings.timezone), progress.update)
         while batch := list(islice(records, BATCH_BESIDE_BOT if beside_bot else BATCH)):
@@ -90,9 +86,7 @@ async def _follow_up(config: Config, chat_id: int, consolidate: bool) -> None:
             click.echo("Consolidating…", err=True)
             await app.memory.worker.run(until_idle=True)
             left = (await app.database.read(jobs.backlog, chat_id)).jobs
-            click.echo(
-                "The models did not finish; the bot will go on when it runs." if left else "Consolidated."
-            )
+            click.echo("The models did not finish; the bot will go on when it runs." if left else "Consolidated.")
 
 
 @click.command("export")

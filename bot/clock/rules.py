@@ -43,9 +43,7 @@ def clean(repeat: str, zone: tzinfo) -> str | None:
         if name not in PARTS:
             raise ValueError(f"`repeat` has an unsupported part, {name}. Use only {', '.join(PARTS)}.")
         pattern, is_list, expected = PARTS[name]
-        value = re.sub(
-            r"\+|\b0(?=[0-9])", "", value.replace("-", "").replace(":", "") if name == "UNTIL" else value
-        )
+        value = re.sub(r"\+|\b0(?=[0-9])", "", value.replace("-", "").replace(":", "") if name == "UNTIL" else value)
         if not all(re.fullmatch(pattern, one) for one in (value.split(",") if is_list else [value])):
             raise ValueError(f"In `repeat`, {name} must be {expected}.")
         parts[name] = ",".join(dict.fromkeys(value.split(",")))

@@ -69,9 +69,7 @@ class Page:
     buttons: list[Button]
 
 
-def paged(
-    lines: Sequence[str], number: int | None, command: str, *, size: int = 15, length: int = 2500
-) -> Page:
+def paged(lines: Sequence[str], number: int | None, command: str, *, size: int = 15, length: int = 2500) -> Page:
     """Page `number` (from 1) of `lines`, with buttons that give `command` and a neighbouring number."""
     starts, used = [0], 0
     for index, line in enumerate(lines):

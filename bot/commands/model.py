@@ -30,9 +30,7 @@ async def model(call: Call) -> Outgoing | str:
     await call.require_manager()
     if call.verb in ("default", "reset"):
         await database.write(chats.set_option, call.chat_id, "model", None)
-        return (
-            f"This chat follows the default model, now {(await database.read(call.app.default_model)).label}."
-        )
+        return f"This chat follows the default model, now {(await database.read(call.app.default_model)).label}."
     entry = _find(call, " ".join(words))
     if entry.tier == "premium" and not await _may_pick_premium(call):
         raise Refused(f"{entry.label} is a premium model, which only this bot's admins can pick.")
@@ -49,9 +47,7 @@ async def _menu(call: Call) -> Outgoing:
         if entries := [entry for entry in call.app.catalog.choices() if entry.tier == tier]:
             lines.append(f"\n{sign} {tier.capitalize()}{lock * (tier == 'premium')}")
             lines += [" – ".join(filter(None, [entry.id, entry.description])) for entry in entries]
-            buttons = [
-                (f"{'✓ ' * (e.id == current.id)}{e.label} {sign}", f"model {_handle(e)}") for e in entries
-            ]
+            buttons = [(f"{'✓ ' * (e.id == current.id)}{e.label} {sign}", f"model {_handle(e)}") for e in entries]
             rows += [buttons[start : start + 2] for start in range(0, len(buttons), 2)]
     lines.append("\nPress one, or send /model <id>. /model reset returns to the default.")
     return Outgoing(text="\n".join(lines), buttons=rows)

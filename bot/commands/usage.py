@@ -20,9 +20,7 @@ async def usage(call: Call) -> Outgoing:
         lines = [title]
         for period, first_day in (("Today", today), ("This month", month)):
             for purpose, memory in (("chat", False), ("memory", True)):
-                lines.append(
-                    f"{period}, {purpose}: {spending.since(db, first_day, user_id=user_id, memory=memory)}"
-                )
+                lines.append(f"{period}, {purpose}: {spending.since(db, first_day, user_id=user_id, memory=memory)}")
         return "\n".join(lines)
 
     def budget(whose: str, amount: float) -> str:

@@ -13,9 +13,7 @@ from memory import Db, Scope, chats
 from memory.text import shorten
 
 _ORDER = {"admin": "admin", "allowed": "allowed", "asked": "waiting", "denied": "denied"}
-_REMEMBERS = (
-    "I remember our conversations, and this bot's admins can read that memory. /help lists what I can do."
-)
+_REMEMBERS = "I remember our conversations, and this bot's admins can read that memory. /help lists what I can do."
 _WELCOME = f"You can use this bot now. If you asked me something before, send it again.\n\n{_REMEMBERS}"
 _WELCOME_GROUP = (
     "This group can use me now. Mention me or reply to me; I ignore everything else. "
@@ -31,9 +29,7 @@ async def users(call: Call) -> Outgoing | str:
         return await database.write(_decide, settings, chat_id, allow=call.verb == "allow")
 
     members = await database.read(_members, settings)
-    page = paged(
-        [f"• {member}: {_ORDER[member.state]}" for member in members], call.number(), "users", size=10
-    )
+    page = paged([f"• {member}: {_ORDER[member.state]}" for member in members], call.number(), "users", size=10)
     everyone = "Everyone may use this bot, except those denied here.\n\n" * (settings.allowed_users == "*")
     return Outgoing(
         text=f"{everyone}{page.text}\n\nBy id: /users allow 1234, /users revoke 1234",
@@ -47,29 +43,21 @@ def _members(db: Db, settings: Settings) -> list[Member]:
     members = {id_: Member(id=id_, name=names.get(id_, ""), state="allowed") for id_ in listed}
     for row in db.execute("SELECT id, name, state FROM access ORDER BY at DESC"):
         if row["state"] != "asked" or row["id"] not in members:
-            members[row["id"]] = Member(
-                id=row["id"], name=names.get(row["id"]) or row["name"], state=row["state"]
-            )
+            members[row["id"]] = Member(id=row["id"], name=names.get(row["id"]) or row["name"], state=row["state"])
     members |= {id_: Member(id=id_, name=names.get(id_, ""), state="admin") for id_ in settings.admins}
     return sorted(members.values(), key=lambda member: list(_ORDER).index(member.state))
 
 
 def _buttons(member: Member) -> list[Button]:
     name = shorten(member.name or str(member.id), 20)
-    verbs = {"admin": [], "allowed": ["revoke"], "asked": ["allow", "deny"], "denied": ["allow"]}[
-        member.state
-    ]
+    verbs = {"admin": [], "allowed": ["revoke"], "asked": ["allow", "deny"], "denied": ["allow"]}[member.state]
     return [(f"{verb.capitalize()} {name}", f"users {verb} {member.id}") for verb in verbs]
 
 
 def _decide(db: Db, settings: Settings, chat_id: int, *, allow: bool) -> str:
     chat_id = upgrades.current_id(db, chat_id)
     member = access.find(db, chat_id) or Member(id=chat_id, name=chats.get(db, chat_id).title, state="asked")
-    if (
-        chat_id in settings.admins
-        or access.admins(db, settings) == {chat_id}
-        or (allow and member.state == "admin")
-    ):
+    if chat_id in settings.admins or access.admins(db, settings) == {chat_id} or (allow and member.state == "admin"):
         raise Refused(f"{member} is an admin. Set REMEMBOT_ADMINS to change who is.")
     was_allowed = access.is_allowed(db, settings, chat_id)
     access.record(db, replace(member, state="allowed" if allow else "denied"))

@@ -16,7 +16,7 @@ INCOGNITO_ON = (
     "Incognito is on. I still know what I knew, but I will remember nothing from here on, and I erase "
     "these messages after a long pause. /incognito or /new ends it."
 )
-INCOGNITO_OFF = "Incognito is off, and its messages are erased."
+INCOGNITO_OFF = "Incognito is off, and I am erasing its messages."
 MANAGERS_ONLY = "Only this group's administrators can do that."
 
 

@@ -28,11 +28,9 @@ def prepare(db: Db, settings: Settings, old_id: int, new_id: int) -> None:
         db.execute("UPDATE OR REPLACE access SET id = ? WHERE id = ?", (new_id, old_id))
     # In the supergroup these ids belong to other messages, which a reply would overwrite.
     db.execute(
-        "UPDATE inbox SET preview_id = NULL, content = json_remove(content, '$.message_id')"
-        " WHERE chat_id = ?",
+        "UPDATE inbox SET preview_id = NULL, content = json_remove(content, '$.message_id') WHERE chat_id = ?",
         (old_id,),
     )
     db.execute(
-        "UPDATE outbox SET content = json_remove(content, '$.replaces', '$.reply_to') WHERE chat_id = ?",
-        (old_id,),
+        "UPDATE outbox SET content = json_remove(content, '$.replaces', '$.reply_to') WHERE chat_id = ?", (old_id,)
     )

@@ -14,7 +14,7 @@ from bot.app import LOCK_FILE, folder_lock
 from bot.settings import ENV_FILE
 from memory import Chat, Db, StorageError, chats, connect, history, memory_file, transaction
 from memory.database import FILE_NAME, make_private, migrations
-from memory.files import MEMORY, _read, _stamp
+from memory.files import MEMORY
 
 MARK = b"Remembot backup"
 """The zip's comment."""
@@ -32,9 +32,7 @@ def write(db: Db, folder: Path, target: Path) -> list[Path]:
     unreadable: list[Path] = []
     try:
         if target.is_relative_to(folder.resolve()):
-            raise StorageError(
-                f"{target} is in the data folder, and would be lost with it. Name another place."
-            )
+            raise StorageError(f"{target} is in the data folder, and would be lost with it. Name another place.")
         if target.exists() and not _is_backup(target):
             raise StorageError(f"{target} exists and is not an earlier backup. Name another file.")
         with TemporaryDirectory(prefix=".remembot-backup-", dir=target.parent) as name:
@@ -67,9 +65,9 @@ def _is_backup(path: Path) -> bool:
 def _unread_edits(db: Db, folder: Path, unreadable: list[Path]) -> Iterator[tuple[Chat, memory_file.Saved]]:
     for row in db.execute("SELECT * FROM chats").fetchall():
         path = folder / "chats" / str(row["id"]) / MEMORY
-        if _stamp(path) not in (None, row["file_stamp"]):
+        if memory_file.stamp(path) not in (None, row["file_stamp"]):
             try:
-                if saved := _read(path):
+                if saved := memory_file.read(path):
                     yield Chat(**row), saved
             except (OSError, ValueError):
                 unreadable.append(path)
@@ -98,9 +96,7 @@ def _prepare_snapshot(scratch: Path, edits: list[tuple[Chat, memory_file.Saved]]
 
 
 def _pack(file: BinaryIO, database: Path, models: Path) -> None:
-    with zipfile.ZipFile(
-        file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
-    ) as archive:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
         archive.comment = MARK
         archive.write(database, FILE_NAME)
         # Always there, since damage to a zip's directory can hide a member without any error.
@@ -167,15 +163,11 @@ def _unpack(source: Path, scratch: Path) -> None:
         with closing(sqlite3.connect(scratch / FILE_NAME)) as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > len(migrations()):
-                raise StorageError(
-                    f"{source} comes from a newer Remembot. Nothing was changed; upgrade first."
-                )
+                raise StorageError(f"{source} comes from a newer Remembot. Nothing was changed; upgrade first.")
             if version < 1 or db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise StorageError(unusable)
         with closing(connect(scratch)) as db, transaction(db):
-            had_files = (
-                "UPDATE chats SET file_stamp = NULL WHERE file_stamp NOT NULL OR files_stale RETURNING id"
-            )
+            had_files = "UPDATE chats SET file_stamp = NULL WHERE file_stamp NOT NULL OR files_stale RETURNING id"
             for (chat_id,) in db.execute(had_files).fetchall():
                 history.rewrite_files(db, chat_id)
     # zipfile raises RuntimeError and ValueError for damaged flags, offsets and names.

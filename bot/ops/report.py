@@ -53,8 +53,7 @@ def render(db: Db, settings: Settings, resting: dict[str, float]) -> str:
         _waiting(db, now),
         _listed("Resting models", rests),
         _attempts(db, settings, now),
-        f"Spent today: {spending.since(db, today)}\n"
-        f"Spent this month: {spending.since(db, f'{today[:7]}-01')}",
+        f"Spent today: {spending.since(db, today)}\nSpent this month: {spending.since(db, f'{today[:7]}-01')}",
     ]
     return "\n\n".join(sections)
 
@@ -105,9 +104,7 @@ def _attempts(db: Db, settings: Settings, now: float) -> str:
         for purpose, taken in sorted((purpose, sorted(taken)) for purpose, taken in times.items())
     ]
     cut_short = len(rows) == WINDOW_ATTEMPTS
-    period = (
-        f"since {stamp(rows[-1][0], settings.timezone)}" if cut_short else f"in the last {WINDOW_DAYS} days"
-    )
+    period = f"since {stamp(rows[-1][0], settings.timezone)}" if cut_short else f"in the last {WINDOW_DAYS} days"
     return "\n".join(
         [
             f"Requests to models {period}: {len(rows):,}",

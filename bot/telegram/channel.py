@@ -51,9 +51,7 @@ class TelegramChannel:
         async def upload() -> None:
             await self._pace.message(scope.chat_id)
             thread = scope.topic_id or None
-            await self._bot.send_document(
-                scope.chat_id, content, filename=path.name, message_thread_id=thread
-            )
+            await self._bot.send_document(scope.chat_id, content, filename=path.name, message_thread_id=thread)
 
         await _retrying(upload, "Telegram did not take the file. Please try again in a while.")
 

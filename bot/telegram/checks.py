@@ -47,9 +47,7 @@ def _webhook(info: WebhookInfo, settings: Settings, running: bool) -> Finding:
     host = urlsplit(info.url).hostname  # The path may be a secret.
     if not info.url:
         if running:
-            return Finding(
-                "FAIL", "REMEMBOT_WEBHOOK_URL is set, but Telegram has no webhook. Restart the bot."
-            )
+            return Finding("FAIL", "REMEMBOT_WEBHOOK_URL is set, but Telegram has no webhook. Restart the bot.")
         return Finding("ok", "The bot will register its webhook when it starts.")
     if info.url != settings.webhook_url:
         taken = f"A webhook at {host} takes this bot's messages, and REMEMBOT_WEBHOOK_URL does not name it."

@@ -72,14 +72,9 @@ class Frontend:
         app, bot, start = self._app, self._bot, self._tasks.create_task
         await self._conversations.start()
         if code := await app.database.write(access.invite, app.settings):
-            print(
-                f"Open this link to become the bot's admin. It works once:\n{bot.link}?start={code}",
-                flush=True,
-            )
+            print(f"Open this link to become the bot's admin. It works once:\n{bot.link}?start={code}", flush=True)
         url = app.settings.webhook_url
-        intake = start(
-            receiving.listen(app, bot, self._take, url) if url else receiving.poll(app, bot, self._take)
-        )
+        intake = start(receiving.listen(app, bot, self._take, url) if url else receiving.poll(app, bot, self._take))
         app.heard_at = time.time()
         log.info("bot.started", username=bot.username, webhook=bool(url))
         lasting = (
@@ -125,9 +120,7 @@ class Frontend:
             with suppress(Refused, TimeoutError):
                 if await self._app.database.read(access.is_allowed, self._app.settings, chat_id):
                     async with asyncio.timeout(5):
-                        return replace(
-                            incoming, manages=await self._channel.manages(chat_id, incoming.user_id)
-                        )
+                        return replace(incoming, manages=await self._channel.manages(chat_id, incoming.user_id))
         return incoming
 
     async def _acknowledge(self, query_id: str) -> None:

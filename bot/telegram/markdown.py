@@ -96,10 +96,7 @@ def _table(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         token.map, state.line = [line, last], last
         token.meta["right"] = [rule.endswith(":") and not rule.startswith(":") for rule in rules]
         token.meta["rows"] = [
-            [
-                _parser.inline.parse(cell, _parser, state.env, [])
-                for cell in _cells(_line(state, n), len(rules))
-            ]
+            [_parser.inline.parse(cell, _parser, state.env, []) for cell in _cells(_line(state, n), len(rules))]
             for n in (line, *range(line + 2, last))
         ]
     return found

@@ -57,14 +57,10 @@ async def poll(app: App, bot: Bot, take: Take) -> None:
 
 async def listen(app: App, bot: Bot, take: Take, url: str) -> None:
     settings = app.settings
-    secret = (
-        settings.webhook_secret.get_secret_value() if settings.webhook_secret else secrets.token_urlsafe(32)
-    )
+    secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else secrets.token_urlsafe(32)
 
     async def handle(request: web.BaseRequest) -> web.Response:
-        if not secrets.compare_digest(
-            request.headers.get(SECRET_HEADER, "").encode(errors="replace"), secret.encode()
-        ):
+        if not secrets.compare_digest(request.headers.get(SECRET_HEADER, "").encode(errors="replace"), secret.encode()):
             return web.Response(status=403)
         try:
             update = await request.json()
@@ -109,9 +105,7 @@ async def _failed(app: App, error: TelegramError, failures: int) -> None:
     known = CONFLICT if isinstance(error, Conflict) else BAD_TOKEN if revoked else None
     log.warning("intake.failed", cause=type(error).__name__, failures=failures, text=known)
     if failures >= REPORT_AT_FAILURES:
-        await app.trouble(
-            "intake", known or "I cannot get messages from Telegram. Check this machine's network."
-        )
+        await app.trouble("intake", known or "I cannot get messages from Telegram. Check this machine's network.")
     await asyncio.sleep(pause_after(error, failures))
 
 

@@ -53,9 +53,7 @@ def _clean(text: str) -> str:
 
 def _width(text: str) -> int:
     return sum(
-        2
-        if unicodedata.east_asian_width(shape[0]) in "WF" or "\ufe0f" in shape or shape >= "\U0001f1e6"
-        else 1
+        2 if unicodedata.east_asian_width(shape[0]) in "WF" or "\ufe0f" in shape or shape >= "\U0001f1e6" else 1
         for shape in GRAPHEME.findall(text)
     )
 

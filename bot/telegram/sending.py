@@ -54,9 +54,7 @@ class Post:
             "read_timeout": read_timeout or SEND_SECONDS,
         }
         if self.replaces is None:
-            reply = (
-                ReplyParameters(self.reply_to, allow_sending_without_reply=True) if self.reply_to else None
-            )
+            reply = ReplyParameters(self.reply_to, allow_sending_without_reply=True) if self.reply_to else None
             sent = await bot.send_message(
                 message_thread_id=self.scope.topic_id or None, reply_parameters=reply, **shared
             )
@@ -72,9 +70,7 @@ class Post:
         """The same words, without what Telegram may have refused."""
         if "thread" in refusal or "topic" in refusal:
             return (
-                replace(self, scope=Scope(chat_id=self.scope.chat_id), reply_to=None)
-                if self.scope.topic_id
-                else None
+                replace(self, scope=Scope(chat_id=self.scope.chat_id), reply_to=None) if self.scope.topic_id else None
             )
         if self.piece.entities and "edit" not in refusal:
             links = "".join(f"\n{entity['url']}" for entity in self.piece.entities if "url" in entity)
@@ -98,9 +94,7 @@ def _pieces(outgoing: Outgoing) -> list[Piece]:
 
 
 class Sender:
-    def __init__(
-        self, bot: Bot, pace: Pace, database: Database, move: Callable[[int, int], Awaitable[None]]
-    ) -> None:
+    def __init__(self, bot: Bot, pace: Pace, database: Database, move: Callable[[int, int], Awaitable[None]]) -> None:
         self._bot = bot
         self._pace = pace
         self._database = database
@@ -166,11 +160,7 @@ class Sender:
 
 def _posts(parcel: Parcel, parts: list[Piece]) -> list[Post]:
     outgoing = parcel.outgoing
-    rows = [
-        [InlineKeyboardButton(label, callback_data=data) for label, data in row]
-        for row in outgoing.buttons
-        if row
-    ]
+    rows = [[InlineKeyboardButton(label, callback_data=data) for label, data in row] for row in outgoing.buttons if row]
     posts = [Post(scope=parcel.scope, piece=piece) for piece in parts]
     if posts:
         posts[0] = replace(posts[0], replaces=outgoing.replaces, reply_to=outgoing.reply_to)

@@ -94,9 +94,7 @@ class Stream:
     async def _type(self) -> None:
         scope = self._item.scope
         with self._tolerating():
-            await self._bot.send_chat_action(
-                scope.chat_id, ChatAction.TYPING, scope.topic_id or None, read_timeout=1
-            )
+            await self._bot.send_chat_action(scope.chat_id, ChatAction.TYPING, scope.topic_id or None, read_timeout=1)
 
     async def _update(self, text: str) -> None:
         """Past one message's length, the preview shows the newest piece."""

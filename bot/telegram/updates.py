@@ -73,9 +73,7 @@ class Reader:
             asker = _from(chat, chat, stop.get("message_thread_id") or 0)
             incoming = replace(asker, command="stop", text=str(stop["draft_id"]), pressed=True)
         # Update ids start again at random after a quiet week, so the id alone is no proof of a repeat.
-        return incoming and replace(
-            incoming, key=f"{update.update_id}/{incoming.scope.chat_id}/{incoming.message_id}"
-        )
+        return incoming and replace(incoming, key=f"{update.update_id}/{incoming.scope.chat_id}/{incoming.message_id}")
 
     def _message(self, message: Message, *, edited: bool) -> Incoming | None:
         sender = message.sender_chat or message.from_user
@@ -93,9 +91,7 @@ class Reader:
             return replace(incoming, command="start", message_id=None)
         if (command := parse_command(text)) and not message.forward_origin:
             name, target, rest = command
-            ours = (
-                f"@{target}".lower() == self._handle if target else name in COMMANDS or not incoming.in_group
-            )
+            ours = f"@{target}".lower() == self._handle if target else name in COMMANDS or not incoming.in_group
             return replace(incoming, command=name, text=rest) if ours and not edited else None
 
         replied = message.reply_to_message
@@ -103,9 +99,7 @@ class Reader:
             replied = None
         if incoming.in_group and not self._is_addressed(message, replied, incoming):
             return None
-        unsupported = next(
-            (what for name, what in _UNSUPPORTED.items() if getattr(message, name, None)), None
-        )
+        unsupported = next((what for name, what in _UNSUPPORTED.items() if getattr(message, name, None)), None)
         if "rich_message" in message.api_kwargs and not text:
             unsupported = "rich messages"
         attachment = None if unsupported else _attachment(message)
@@ -164,9 +158,7 @@ def _name(who: User | Chat) -> str:
 
 def _topic(message: telegram.MaybeInaccessibleMessage) -> int:
     """A thread id also marks ordinary replies, and the General topic has none."""
-    return (
-        (message.message_thread_id or 0) if isinstance(message, Message) and message.is_topic_message else 0
-    )
+    return (message.message_thread_id or 0) if isinstance(message, Message) and message.is_topic_message else 0
 
 
 def _author(origin: telegram.MessageOrigin) -> str:

@@ -14,10 +14,7 @@ async def _run(context: Context, arguments: dict[str, str]) -> str:
             last = date.fromisoformat(arguments["until"][:10] or "2999-01-01")
         except ValueError:
             raise ValueError("write since and until as YYYY-MM-DD") from None
-        start, end = (
-            datetime.combine(first, time.min, context.zone),
-            datetime.combine(last, time.max, context.zone),
-        )
+        start, end = (datetime.combine(first, time.min, context.zone), datetime.combine(last, time.max, context.zone))
         between = (start.timestamp(), end.timestamp())
     found = await context.memory.recall(
         context.scope.chat_id, arguments["query"], context.zone, budget=BUDGET, between=between

@@ -114,8 +114,7 @@ class Prompt:
         last = [f"[Now: {moment(time.time(), zone)}, {zone.key}]", recalled, self._about_pictures(), said]
         earlier = self._latest(min(room, self.context_tokens))
         messages = _alternating(
-            [(message.role, self._text(message)) for message in earlier]
-            + [("user", "\n".join(filter(None, last)))]
+            [(message.role, self._text(message)) for message in earlier] + [("user", "\n".join(filter(None, last)))]
         )
         if self.pictures_sent:
             urls = self.pictures[-self.pictures_sent :]
@@ -123,9 +122,7 @@ class Prompt:
             messages[-1]["content"] = [*parts, {"type": "text", "text": messages[-1]["content"]}]
         modes = [IN_GROUP * (self.situation.chat.id < 0), INCOGNITO * self.situation.session.incognito]
         system = {"role": "system", "content": "\n\n".join(filter(None, [INSTRUCTIONS, *modes, known]))}
-        return Request(
-            messages=[system, *messages, *steps], tools=tools.SCHEMAS, stable_messages=len(messages)
-        )
+        return Request(messages=[system, *messages, *steps], tools=tools.SCHEMAS, stable_messages=len(messages))
 
     def _known(self, room: int) -> str:
         """The persona and the memory, in about two thirds of `room` at most."""
@@ -210,8 +207,5 @@ def _within(steps: list[Json], tokens: int) -> list[Json]:
 
 
 def _size(steps: list[Json]) -> int:
-    texts = [
-        step["content"] if "tool_calls" not in step else json.dumps(step, ensure_ascii=False)
-        for step in steps
-    ]
+    texts = [step["content"] if "tool_calls" not in step else json.dumps(step, ensure_ascii=False) for step in steps]
     return sum(estimate_tokens(text) + _MESSAGE_TOKENS for text in texts)

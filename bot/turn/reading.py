@@ -98,9 +98,7 @@ class Reading:
     async def _listen(self, app: App, channel: Channel, situation: Situation, voice: Attachment) -> None:
         user_id = self.incoming.user_id
         if not app.catalog.speech_route():
-            raise Refused(
-                "I cannot listen until this bot's admin sets GROQ_API_KEY or OPENAI_API_KEY. Please type it."
-            )
+            raise Refused("I cannot listen until this bot's admin sets GROQ_API_KEY or OPENAI_API_KEY. Please type it.")
         if voice.seconds > MAX_SECONDS:
             raise Refused(f"I can listen to {MAX_SECONDS // 60} minutes at most. Send it in shorter parts.")
         if refusal := await app.database.read(spending.refusal, app.settings, user_id, situation.zone):

@@ -68,9 +68,7 @@ class Turn:
         else:
             answering.result()
         await self._app.database.write(self._store, preview.message_id)
-        log.info(
-            "turn.taken", chat_id=self._batch[0].scope.chat_id, ms=round(1000 * (time.monotonic() - started))
-        )
+        log.info("turn.taken", chat_id=self._batch[0].scope.chat_id, ms=round(1000 * (time.monotonic() - started)))
 
     async def _answer(self, preview: Preview) -> None:
         app = self._app
@@ -82,14 +80,10 @@ class Turn:
         if over_budget:
             self._notes += [over_budget, "I have kept your message: send /retry after that."]
             return
-        prompt = Prompt(
-            situation=situation, before=before, said=said, context_tokens=3 * app.settings.session_tokens
-        )
+        prompt = Prompt(situation=situation, before=before, said=said, context_tokens=3 * app.settings.session_tokens)
         prompt.pictures = await self._pictures(before, said)
         query = said[-1].text if retrying else "\n".join(reading.words for reading in self._readings)
-        prompt.recalled = await app.memory.recall(
-            situation.chat.id, query, situation.zone, skip=prompt.shown()
-        )
+        prompt.recalled = await app.memory.recall(situation.chat.id, query, situation.zone, skip=prompt.shown())
         try:
             await self._ask(prompt, preview)
         except NoModelAnswered as failure:
@@ -185,9 +179,7 @@ class Turn:
             prompt.steps += [reply.message, *results, {**last, "content": last["content"] + urging}]
         self._notes += _remarks(prompt, answer)
 
-    async def _walk(
-        self, prompt: Prompt, first: list[Entry], on_text: Callable[[str], None] | None
-    ) -> Answer[Reply]:
+    async def _walk(self, prompt: Prompt, first: list[Entry], on_text: Callable[[str], None] | None) -> Answer[Reply]:
         """With pictures in view, asks the models that can see. Raises NoModelAnswered."""
         app, situation = self._app, prompt.situation
         route = app.catalog.chat_route(situation.model, situation.default_model, vision=bool(prompt.pictures))

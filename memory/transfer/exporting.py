@@ -19,8 +19,7 @@ _QUERIES = {
     "fact": "SELECT text, at, source, retired NOT NULL AS retired FROM facts WHERE chat_id = ? ORDER BY id",
     "entry": "SELECT text, at FROM history WHERE chat_id = ? ORDER BY at, id",
     "reminder": "SELECT text, start, rule, timezone, due_at FROM reminders WHERE chat_id = ?",
-    "unanswered": "SELECT json_extract(content, '$.text') AS text FROM inbox"
-    " WHERE chat_id = ? AND session_id ISNULL",
+    "unanswered": "SELECT json_extract(content, '$.text') AS text FROM inbox WHERE chat_id = ? AND session_id ISNULL",
     "message": "SELECT role, speaker, speaker_id, text, at, coalesce(origin, chat_id || '#' || id) AS origin"
     f" FROM messages WHERE chat_id = ? AND {_NOT_INCOGNITO} ORDER BY at, id",
 }
@@ -30,9 +29,7 @@ def export_chat(db: Db, chat_id: int, path: Path, default_zone: ZoneInfo) -> Non
     """Rows are streamed, so memory does not grow with the chat. Incognito messages are left out."""
     chat = chats.get(db, chat_id)
     zone = chat.zone(default_zone)
-    said = db.execute(
-        f"SELECT * FROM messages WHERE chat_id = ? AND {_NOT_INCOGNITO} ORDER BY at, id", (chat_id,)
-    )
+    said = db.execute(f"SELECT * FROM messages WHERE chat_id = ? AND {_NOT_INCOGNITO} ORDER BY at, id", (chat_id,))
     contents = {
         "MEMORY.md": [memory_file.render(chat, facts.current(db, chat_id)).rstrip()],
         "HISTORY.md": (entry.line(zone) for entry in history.latest(db, chat_id)),

@@ -20,12 +20,8 @@ def store(db: Db, chat_id: int, records: Sequence[Record], *, now: float, consol
     said = [record for record in records if isinstance(record, ImportedMessage)]
     return Counter(
         messages=_store_messages(db, chat_id, said, consolidate),
-        facts=_store_facts(
-            db, chat_id, [record for record in records if isinstance(record, ImportedFact)], now
-        ),
-        entries=sum(
-            _store_entry(db, chat_id, record, now) for record in records if isinstance(record, ImportedEntry)
-        ),
+        facts=_store_facts(db, chat_id, [record for record in records if isinstance(record, ImportedFact)], now),
+        entries=sum(_store_entry(db, chat_id, record, now) for record in records if isinstance(record, ImportedEntry)),
     )
 
 

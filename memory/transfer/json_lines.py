@@ -10,14 +10,7 @@ from pydantic_core import from_json
 
 from memory.text import one_line
 from memory.transfer.notes import moment
-from memory.transfer.records import (
-    LATEST_TIME,
-    ImportedEntry,
-    ImportedFact,
-    ImportedMessage,
-    Record,
-    UnreadableImport,
-)
+from memory.transfer.records import LATEST_TIME, ImportedEntry, ImportedFact, ImportedMessage, Record, UnreadableImport
 
 EXPORT_VERSION = 1
 MAX_LINE_CHARACTERS = 20_000_000
@@ -55,9 +48,7 @@ def read(file: IO[str], zone: tzinfo) -> Iterator[Record]:
             except (ValueError, TypeError, KeyError, AttributeError) as error:
                 field = error.errors()[0]["loc"][0] if isinstance(error, ValidationError) else None
                 fault = f'has a missing or wrong "{field}"' if field else "is cut off or damaged"
-                raise UnreadableImport(
-                    f"Line {number} {fault}. Mend or remove it, or export again."
-                ) from error
+                raise UnreadableImport(f"Line {number} {fault}. Mend or remove it, or export again.") from error
             if record.text.strip():
                 yield record
 

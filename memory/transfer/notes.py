@@ -63,9 +63,7 @@ def facts(lines: list[str]) -> Iterator[ImportedFact]:
     else:
         paths = [path for path in _outline(lines) if not UNFILLED.fullmatch(path[-1])]
         # A bullet that leads into others is said as part of each of them.
-        leaves = [
-            path for path, after in pairwise([*paths, []]) if after[: len(path)] != path or after == path
-        ]
+        leaves = [path for path, after in pairwise([*paths, []]) if after[: len(path)] != path or after == path]
         texts = [": ".join([*(step.rstrip(":") for step in path[:-1]), path[-1]]) for path in leaves]
     return (ImportedFact(one_line(text), None) for text in texts if text.strip())
 

@@ -51,10 +51,7 @@ def _records(file: IO[bytes], name: str, zone: tzinfo) -> Iterator[Record]:
         return
     encoding = json.detect_encoding(head)
     start = head.decode(encoding, "ignore").lstrip()
-    if (
-        re.match(r'\{.*"(remembot-export|cursor|timestamp)"', start)
-        and '"messages"' not in start.split("\n")[0]
-    ):
+    if re.match(r'\{.*"(remembot-export|cursor|timestamp)"', start) and '"messages"' not in start.split("\n")[0]:
         yield from json_lines.read(io.TextIOWrapper(file, encoding), zone)
     elif start.startswith("{"):
         yield from telegram_export.read(file, encoding, zone)
@@ -66,9 +63,7 @@ def _records(file: IO[bytes], name: str, zone: tzinfo) -> Iterator[Record]:
 
 def _zipped(file: IO[bytes], zone: tzinfo) -> Iterator[Record]:
     with zipfile.ZipFile(file) as archive:
-        found = [
-            one for one in archive.infolist() if PurePosixPath(one.filename.lower()).name == EXPORT_MEMBER
-        ]
+        found = [one for one in archive.infolist() if PurePosixPath(one.filename.lower()).name == EXPORT_MEMBER]
         if len(found) != 1:
             raise UnreadableImport(f"The zip must hold one {EXPORT_MEMBER}. Unpack it and name {ACCEPTED}.")
         if found[0].flag_bits & 1:

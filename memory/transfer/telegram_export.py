@@ -59,9 +59,7 @@ def _find_chat(events: Iterator[Event]) -> tuple[str, dict[str, Any]]:
             chat[key] = value
         elif key == "messages" and event == "start_array":
             if found:
-                raise UnreadableImport(
-                    f"This export holds several chats, but memory belongs to one. {REMEDY}"
-                )
+                raise UnreadableImport(f"This export holds several chats, but memory belongs to one. {REMEDY}")
             found = prefix
         if found == "messages" and "id" in chat and "type" in chat:
             break
@@ -102,20 +100,14 @@ def _words(message: dict[str, Any]) -> str:
     if kind in ("poll", "todo_list"):
         values = map(_text, [details.get("question") or details["title"], *details.get("answers", [])])
     else:
-        values = map(
-            str, details.values() if isinstance(details, dict) else [details, message.get("address", "")]
-        )
+        values = map(str, details.values() if isinstance(details, dict) else [details, message.get("address", "")])
     return f"[{kind.split('_')[0]}: {', '.join(filter(None, values))}]"
 
 
 def _text(node: Any, key: str = "text") -> str:
     """The words of a string, a list of formatted pieces, or the nested blocks of a rich message."""
     if isinstance(node, dict):
-        return "\n".join(
-            filter(None, (_text(value, name) for name, value in node.items() if name != "old_text"))
-        )
+        return "\n".join(filter(None, (_text(value, name) for name, value in node.items() if name != "old_text")))
     if isinstance(node, list):
-        return {"text": "", "cells": " | "}.get(key, "\n").join(
-            filter(None, (_text(one, key) for one in node))
-        )
+        return {"text": "", "cells": " | "}.get(key, "\n").join(filter(None, (_text(one, key) for one in node)))
     return node if isinstance(node, str) and key == "text" else ""

@@ -86,7 +86,5 @@ class Rig:
         return self.chain.walk([self.catalog.entries[name] for name in ids], policy, accept=accept, **more)
 
     def save(self, *ids, policy=QUICK_MEMORY, **more):
-        ids = ids or [
-            entry.id for entry in self.catalog.memory_route(self.catalog.entries["claude-haiku-5-5"])
-        ]
+        ids = ids or [entry.id for entry in self.catalog.memory_route(self.catalog.entries["claude-haiku-5-5"])]
         return self.chat(*ids, request=SAVE, policy=policy, accept=saved, **more)

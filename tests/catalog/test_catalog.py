@@ -108,9 +108,7 @@ def test_retired_models_are_reported_and_skipped(load):
         "claude-sonnet-4-5 retired on 2026-11-30 and is skipped",
         "gpt-4.1-mini retires on 2027-01-14",
     ]
-    assert (
-        catalog.chat_route(catalog.entries["claude-sonnet-4-5"], catalog.default)[0].id == "claude-sonnet-5-5"
-    )
+    assert catalog.chat_route(catalog.entries["claude-sonnet-4-5"], catalog.default)[0].id == "claude-sonnet-5-5"
 
 
 @pytest.mark.parametrize(
@@ -171,3 +169,8 @@ def test_a_mistake_gets_one_line_that_names_it_and_no_secret(load, env, toml, co
         load(env, toml)
 
     assert "\n" not in str(raised.value) and "secret-" not in str(raised.value)
+
+
+def test_an_embedding_model_can_be_named_with_its_gateway(tmp_path):
+    env = {"OPENAI_API_KEY": "k", "REMEMBOT_EMBEDDING_MODEL": "openai/tomorrows-embedder"}
+    assert Catalog.load(env, tmp_path).embedding.target == "openai/tomorrows-embedder"

@@ -21,9 +21,7 @@ def filling(rooms, word="word "):
 
     def compose(_, room):
         rooms.append(room)
-        return Request(
-            messages=[{"role": "user", "content": word * (room * 99 // estimate_tokens(word * 100))}]
-        )
+        return Request(messages=[{"role": "user", "content": word * (room * 99 // estimate_tokens(word * 100))}])
 
     return compose
 
@@ -244,9 +242,7 @@ async def test_shrinking_is_bounded_and_a_fruitless_guess_is_forgotten(rig, mode
 
 
 async def test_forcing_is_dropped_once_for_a_model_that_rejects_it(rig, models):
-    models.default = lambda call: (
-        error(400, "Thinking mode does not support this tool_choice") if call.forced else None
-    )
+    models.default = lambda call: error(400, "Thinking mode does not support this tool_choice") if call.forced else None
 
     await asyncio.gather(rig.save("deepseek-flash"), rig.save("deepseek-flash"))
     models.script("deepseek-flash", "Noted.")
@@ -257,9 +253,7 @@ async def test_forcing_is_dropped_once_for_a_model_that_rejects_it(rig, models):
 
 
 async def test_a_model_without_tools_is_asked_for_the_call_as_text(rig, models):
-    models.default = lambda call: (
-        error(400, "gemma does not support tools") if call.tools else json.dumps(BEES)
-    )
+    models.default = lambda call: error(400, "gemma does not support tools") if call.tools else json.dumps(BEES)
 
     assert (await rig.save("local-model")).value == BEES
     assert rig.outcomes == ["no_tools", "ok"] and "history_entry" in models.calls[-1].last
@@ -267,9 +261,7 @@ async def test_a_model_without_tools_is_asked_for_the_call_as_text(rig, models):
 
 @whole_and_streamed
 @pytest.mark.parametrize(
-    "way",
-    [say, tool_use_failed, lambda text: tool_use_failed(text, in_stream=True)],
-    ids=["text", "400", "200"],
+    "way", [say, tool_use_failed, lambda text: tool_use_failed(text, in_stream=True)], ids=["text", "400", "200"]
 )
 async def test_a_call_written_as_text_is_recovered_only_if_complete(rig, models, way, on_text):
     written = f"<function=save_memory>{json.dumps(BEES)}"

@@ -32,9 +32,7 @@ async def test_speech_and_embeddings_fail_at_once_when_not_set_up(rig):
     assert (await failure_of(rig.chain.embed(["bees"], timeout=5))).outcomes == ()
 
 
-@pytest.mark.parametrize(
-    "name", ["text-embedding-3-small", "gemini-embedding-2", "mistral-embed", "my-embedder"]
-)
+@pytest.mark.parametrize("name", ["text-embedding-3-small", "gemini-embedding-2", "mistral-embed", "my-embedder"])
 async def test_embeddings_come_back_in_order_across_batches(rig, models, name):
     rig.set_up(REMEMBOT_EMBEDDING_MODEL=name)
     texts = ["", *(f"text {number}" for number in range(100))]

@@ -37,11 +37,7 @@ async def test_each_gateway_gets_its_own_key_and_path(rig, models, entry, on_tex
 
     (call,), (attempt,) = models.calls, rig.attempts
     assert answer.value.text == "Xin chào, 世界"
-    assert (call.key, call.model, call.stream) == (
-        models.key(call.gateway),
-        answer.entry.model,
-        bool(on_text),
-    )
+    assert (call.key, call.model, call.stream) == (models.key(call.gateway), answer.entry.model, bool(on_text))
     assert (call.route == "responses") == (entry == "sol-by-responses")
     assert (attempt.tokens_in, attempt.tokens_out, attempt.payer) == (call.tokens, 5, 7)
     prices = answer.entry.input_price or 0, answer.entry.output_price or 0
@@ -69,9 +65,7 @@ async def test_a_keyless_endpoint_gets_no_key_from_the_environment(rig, models, 
 @each_protocol
 @whole_and_streamed
 async def test_a_tool_loop_can_go_on_with_any_model(rig, models, entry, on_text):
-    models.script(
-        rig.catalog.entries[entry].model, Say(None, (("save_memory", json.dumps(BEES)),), "Private")
-    )
+    models.script(rig.catalog.entries[entry].model, Say(None, (("save_memory", json.dumps(BEES)),), "Private"))
     reply = (await rig.chat(entry, request=replace(HI, tools=TOOLS), on_text=on_text)).value
     (made,) = reply.tool_calls
     assert (made.name, json.loads(made.arguments)) == ("save_memory", BEES)
@@ -82,11 +76,7 @@ async def test_a_tool_loop_can_go_on_with_any_model(rig, models, entry, on_text)
         await rig.chat(other, request=follow_up)
 
         sent = json.dumps(models.calls[-1].body)
-        proof = {
-            "claude-sonnet-4-6": "signed-by",
-            "gemini-3.5-flash-lite": "signed-by",
-            "deepseek-flash": "Private",
-        }
+        proof = {"claude-sonnet-4-6": "signed-by", "gemini-3.5-flash-lite": "signed-by", "deepseek-flash": "Private"}
         if other != entry:
             assert "Private" not in sent and "signed-by" not in sent
         elif entry in proof:

@@ -12,21 +12,7 @@ from memory import Chat, Fact, Message, Scope, Session, history
 from tests.fakes import model_requests
 
 MODEL = Entry(id="m", label="M", tier="economy", gateway="g", model="m", vision=True)
-PIECES = [
-    "word ",
-    "杭州",
-    "Đà ",
-    "قهوة",
-    "नमस्ते",
-    "🐢",
-    "\n",
-    "\u2028",
-    "9",
-    '"',
-    "<facts",
-    "</recalled>",
-    "a",
-]
+PIECES = ["word ", "杭州", "Đà ", "قهوة", "नमस्ते", "🐢", "\n", "\u2028", "9", '"', "<facts", "</recalled>", "a"]
 
 texts = st.builds(
     lambda pieces, times: "x" + "".join(pieces) * times,
@@ -66,9 +52,7 @@ situations = st.builds(
     persona=st.just("") | texts,
     model=st.just(MODEL),
     default_model=st.just(MODEL),
-    facts=several(texts).map(
-        lambda all_: [Fact(id=n, text=text, at=0, source="chat") for n, text in enumerate(all_)]
-    ),
+    facts=several(texts).map(lambda all_: [Fact(id=n, text=text, at=0, source="chat") for n, text in enumerate(all_)]),
     history=st.lists(st.builds(history.Entry, text=texts, at=st.just(0)), max_size=2),
     earlier=messages("user", "assistant"),
     context=st.just([]),

@@ -114,9 +114,7 @@ async def test_reminders_are_listed_in_pages_limited_and_cancelled(bot, chat, mo
     assert not telegram.refusals
 
 
-async def test_a_groups_reminder_returns_to_its_topic_and_is_its_owners_to_cancel(
-    unstarted, models, telegram
-):
+async def test_a_groups_reminder_returns_to_its_topic_and_is_its_owners_to_cancel(unstarted, models, telegram):
     bot = await unstarted.start(REMEMBOT_ALLOWED_USERS="*")
     group = telegram.group(-10042, admins=[ADMIN], forum=True)
     models.script(SONNET, remind(repeat="FREQ=DAILY"))

@@ -9,9 +9,7 @@ from tests.samples import jpeg
 SEARCH = Say(None, (("search_memory", '{"query": "bees"}'),), reasoning="Let me look.")
 
 
-@pytest.mark.parametrize(
-    "gateway", ["anthropic", "openai", "gemini", "groq", "deepseek", "xai", "mistral", "endpoint"]
-)
+@pytest.mark.parametrize("gateway", ["anthropic", "openai", "gemini", "groq", "deepseek", "xai", "mistral", "endpoint"])
 async def test_any_one_key_chats_calls_tools_and_remembers(unstarted, chat, models, gateway):
     unstarted.use(gateway)
     bot = await unstarted.start()
@@ -32,11 +30,7 @@ async def test_any_one_key_chats_calls_tools_and_remembers(unstarted, chat, mode
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [
-        (SONNET, "gemini-3.5-flash-lite"),
-        ("gemini-4-hydrogen", "gpt-oss-120b"),
-        ("gpt-oss-120b", "gpt-6-luna"),
-    ],
+    [(SONNET, "gemini-3.5-flash-lite"), ("gemini-4-hydrogen", "gpt-oss-120b"), ("gpt-oss-120b", "gpt-6-luna")],
 )
 async def test_another_provider_finishes_a_tool_loop(unstarted, chat, models, first, second):
     gateways = {"claude": "anthropic", "gemini": "gemini", "gpt-os": "groq", "gpt-6-": "openai"}
@@ -61,8 +55,7 @@ async def test_a_model_that_never_stops_calling_tools_is_urged_and_then_stopped(
 
 
 @pytest.mark.parametrize(
-    "useless",
-    [empty(), "<think>Only thoughts", call_tool("run_shell", command="ls"), call_tool("search_memory", "{")],
+    "useless", [empty(), "<think>Only thoughts", call_tool("run_shell", command="ls"), call_tool("search_memory", "{")]
 )
 async def test_a_useless_answer_moves_on_with_a_line_that_is_not_remembered(bot, chat, models, useless):
     models.script(SONNET, useless)
@@ -152,9 +145,7 @@ async def test_groqs_free_plan_takes_a_crowded_chat(unstarted, chat, models):
     unstarted.use("groq")
     bot = await unstarted.start()
     await chat.ask("/persona " + "请用中文回答。" * 500)
-    models.script(
-        "gpt-oss-120b", "Yes.", save_memory("Bees.", [f"Hive {n} has {n}00 bees" for n in range(40)])
-    )
+    models.script("gpt-oss-120b", "Yes.", save_memory("Bees.", [f"Hive {n} has {n}00 bees" for n in range(40)]))
     await chat.ask("I keep bees")
     await new_session(bot, chat)
     for number in range(8):

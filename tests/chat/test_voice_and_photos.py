@@ -171,9 +171,7 @@ async def test_pictures_past_the_tenth_are_not_taken(bot, chat, models):
     assert len(models.calls[-1].images) == 10
 
 
-async def test_a_photo_is_kept_over_budget_and_after_stop_unless_it_had_not_arrived(
-    bot, chat, models, telegram
-):
+async def test_a_photo_is_kept_over_budget_and_after_stop_unless_it_had_not_arrived(bot, chat, models, telegram):
     spend(bot, 1)
     chat.photo(RED)
     assert "I have kept your message" in (await chat.reply()).text

@@ -37,12 +37,7 @@ def chat(call, say):
             for name, text in say.calls
         ]
     finish = "length" if say.cut_off else "tool_calls" if say.calls else "stop"
-    whole = {
-        "id": f"chatcmpl-{next(numbers)}",
-        "object": "chat.completion",
-        "created": 1,
-        "model": call.model,
-    }
+    whole = {"id": f"chatcmpl-{next(numbers)}", "object": "chat.completion", "created": 1, "model": call.model}
     if say.usage:
         used = {"prompt_tokens": call.tokens, "completion_tokens": tokens_out(say)}
         whole["usage"] = used | {"total_tokens": sum(used.values())}
@@ -64,9 +59,7 @@ def chat_events(call, say):
         yield chunk({"content": word})
     for index, made in enumerate(calls):
         name, text = made["function"].values()
-        yield chunk(
-            {"tool_calls": [made | {"index": index, "function": {"name": name, "arguments": text[:9]}}]}
-        )
+        yield chunk({"tool_calls": [made | {"index": index, "function": {"name": name, "arguments": text[:9]}}]})
         yield chunk({"tool_calls": [{"index": index, "function": {"arguments": text[9:]}}]})
     yield chunk({}, choice["finish_reason"])
     if usage and (call.gateway == "mistral" or call.body.get("stream_options", {}).get("include_usage")):
@@ -78,9 +71,7 @@ def responses(call, say):
     output = []
     if say.text:
         content = [{"type": "output_text", "text": say.text, "annotations": []}]
-        output.append(
-            {"type": "message", "id": f"msg_{next(numbers)}", "role": "assistant", "content": content}
-        )
+        output.append({"type": "message", "id": f"msg_{next(numbers)}", "role": "assistant", "content": content})
     for name, text in say.calls:
         ids = {"id": f"fc_{next(numbers)}", "call_id": f"call_{next(numbers)}"}
         output.append({"type": "function_call", "name": name, "arguments": text} | ids)
@@ -99,10 +90,7 @@ def responses(call, say):
 
 def responses_events(call, say):
     whole = responses(call, say)
-    yield {
-        "type": "response.created",
-        "response": whole | {"status": "in_progress", "output": [], "usage": None},
-    }
+    yield {"type": "response.created", "response": whole | {"status": "in_progress", "output": [], "usage": None}}
     for index, item in enumerate(whole["output"]):
         place = {"output_index": index, "item_id": item["id"]}
         blank = {"content": []} if item["type"] == "message" else {"arguments": ""}
@@ -120,15 +108,11 @@ def responses_events(call, say):
 def anthropic(call, say):
     content = []
     if say.reasoning:
-        content.append(
-            {"type": "thinking", "thinking": say.reasoning, "signature": f"signed-by-{call.model}"}
-        )
+        content.append({"type": "thinking", "thinking": say.reasoning, "signature": f"signed-by-{call.model}"})
     if say.text:
         content.append({"type": "text", "text": say.text})
     for name, text in say.calls:
-        content.append(
-            {"type": "tool_use", "id": f"toolu_{next(numbers)}", "name": name, "input": parsed(text)}
-        )
+        content.append({"type": "tool_use", "id": f"toolu_{next(numbers)}", "name": name, "input": parsed(text)})
     return {
         "id": f"msg_{next(numbers)}",
         "type": "message",
@@ -145,9 +129,7 @@ def anthropic_events(call, say):
     opening = {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 1}}
     yield {"type": "message_start", "message": whole | opening}
     for index, block in enumerate(whole["content"]):
-        blank = {
-            key: type(block[key])() for key in ("text", "thinking", "signature", "input") if key in block
-        }
+        blank = {key: type(block[key])() for key in ("text", "thinking", "signature", "input") if key in block}
         change = {"type": "content_block_delta", "index": index}
         yield {"type": "content_block_start", "index": index, "content_block": block | blank}
         if block["type"] == "text":
@@ -173,9 +155,7 @@ def gemini(call, say, *, with_text=True):
     finish = "MAX_TOKENS" if say.cut_off else "STOP"
     used = {"promptTokenCount": call.tokens, "candidatesTokenCount": tokens_out(say)}
     return {
-        "candidates": [
-            {"content": {"role": "model", "parts": parts or [{"text": ""}]}, "finishReason": finish}
-        ],
+        "candidates": [{"content": {"role": "model", "parts": parts or [{"text": ""}]}, "finishReason": finish}],
         "usageMetadata": used | {"totalTokenCount": sum(used.values())},
     }
 
@@ -228,9 +208,4 @@ WHOLE = {
     write.__name__: write
     for write in (chat, responses, anthropic, gemini, transcription, embeddings, gemini_embeddings)
 }
-EVENTS = {
-    "chat": chat_events,
-    "responses": responses_events,
-    "anthropic": anthropic_events,
-    "gemini": gemini_events,
-}
+EVENTS = {"chat": chat_events, "responses": responses_events, "anthropic": anthropic_events, "gemini": gemini_events}

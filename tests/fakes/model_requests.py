@@ -67,9 +67,7 @@ def read_responses(call, body):
                     call.messages.append(Message("assistant"))
                 call.messages[-1].tool_calls.append((item["call_id"], item["name"]))
             case "function_call_output":
-                call.messages.append(
-                    Message("tool", text_of(blocks(item["output"])), answers=item["call_id"])
-                )
+                call.messages.append(Message("tool", text_of(blocks(item["output"])), answers=item["call_id"]))
             case other:
                 require(other == "reasoning", f"Invalid input type {other}")
     call.tools = [tool["name"] for tool in body.get("tools") or []]
@@ -91,9 +89,7 @@ def read_anthropic(call, body):
                 require(part.get("signature") == f"signed-by-{call.model}", "Invalid signature in thinking")
         results = [part for part in parts if part["type"] == "tool_result"]
         for part in results:
-            call.messages.append(
-                Message("tool", text_of(blocks(part["content"])), answers=part["tool_use_id"])
-            )
+            call.messages.append(Message("tool", text_of(blocks(part["content"])), answers=part["tool_use_id"]))
         if len(results) < len(parts) or not parts:
             images = [part["source"]["data"] for part in parts if part["type"] == "image"]
             made = [(part["id"], part["name"]) for part in parts if part["type"] == "tool_use"]
@@ -111,17 +107,13 @@ def read_gemini(call, body):
         call.messages.append(Message("system", text_of(system["parts"])))
     for sent in body["contents"]:
         parts = sent["parts"]
-        results = [
-            found for part in parts if (found := either(part, "functionResponse", "function_response"))
-        ]
+        results = [found for part in parts if (found := either(part, "functionResponse", "function_response"))]
         for found in results:
             text = json.dumps(found["response"], ensure_ascii=False)
             call.messages.append(Message("tool", text, answers=found["name"]))
         if len(results) < len(parts):
             images = [found["data"] for part in parts if (found := either(part, "inlineData", "inline_data"))]
-            made = [
-                found["name"] for part in parts if (found := either(part, "functionCall", "function_call"))
-            ]
+            made = [found["name"] for part in parts if (found := either(part, "functionCall", "function_call"))]
             role = "assistant" if sent.get("role") == "model" else "user"
             call.messages.append(Message(role, text_of(parts), images, [(name, name) for name in made]))
     for tool in body.get("tools") or []:

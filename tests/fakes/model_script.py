@@ -100,9 +100,7 @@ def call_tool(name, arguments=None, /, **fields):
 
 
 def save_memory(history_entry="Talked about a few things.", memory_update=(), obsolete=()):
-    return call_tool(
-        "save_memory", history_entry=history_entry, memory_update=[*memory_update], obsolete=[*obsolete]
-    )
+    return call_tool("save_memory", history_entry=history_entry, memory_update=[*memory_update], obsolete=[*obsolete])
 
 
 def cut_arguments(name="save_memory", *, admitted=True):

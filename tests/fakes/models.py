@@ -205,10 +205,7 @@ class FakeModels:
                     "anthropic": f"prompt is too long: {size} tokens > {window} maximum",
                     "gemini": f"The input token count ({size}) exceeds the maximum number of tokens allowed "
                     f"({window}).",
-                }.get(
-                    call.route,
-                    f"This model's maximum context length is {window} tokens. You asked for {size}.",
-                )
+                }.get(call.route, f"This model's maximum context length is {window} tokens. You asked for {size}.")
                 raise Fail(400, complaint, "context_length_exceeded")
 
     def _scripted(self, call):

@@ -33,16 +33,7 @@ FAULTS = {
     "hang": "never respond; the call has no effect",
 }
 # Form bodies carry every value as a string. These fields are text; the rest are JSON.
-TEXT_FIELDS = {
-    "text",
-    "caption",
-    "parse_mode",
-    "action",
-    "url",
-    "secret_token",
-    "file_id",
-    "callback_query_id",
-}
+TEXT_FIELDS = {"text", "caption", "parse_mode", "action", "url", "secret_token", "file_id", "callback_query_id"}
 
 
 @dataclass
@@ -79,12 +70,7 @@ class FakeTelegram:
 
     def __init__(self, flood=1, token=TOKEN, username="remembot_test_bot", port=0):
         self.token, self.username, self.url = token, username, ""
-        self.me = {
-            "id": int(token.split(":")[0]),
-            "is_bot": True,
-            "first_name": "Remembot",
-            "username": username,
-        }
+        self.me = {"id": int(token.split(":")[0]), "is_bot": True, "first_name": "Remembot", "username": username}
         self.flood = Flood(flood)
         self.chaos = None
         self.calls = []
@@ -93,12 +79,7 @@ class FakeTelegram:
         self.updates = updates = Updates(self)
         self.push = updates.push
         handlers = [m for name, m in inspect.getmembers(Methods(self), inspect.ismethod) if name[0] != "_"]
-        handlers += [
-            updates.get_updates,
-            updates.set_webhook,
-            updates.delete_webhook,
-            updates.get_webhook_info,
-        ]
+        handlers += [updates.get_updates, updates.set_webhook, updates.delete_webhook, updates.get_webhook_info]
         self.methods = {m.__name__.replace("_", ""): (m, inspect.signature(m).parameters) for m in handlers}
         self._port = port
         self._planned = []
@@ -233,16 +214,12 @@ class FakeTelegram:
             if parameter.default is parameter.empty and name not in call.params:
                 raise bad("message text is empty" if name == "text" else f"{name} is empty")
         result = method(**{name: value for name, value in call.params.items() if name in fields})
-        return web.json_response(
-            {"ok": True, "result": await result if inspect.isawaitable(result) else result}
-        )
+        return web.json_response({"ok": True, "result": await result if inspect.isawaitable(result) else result})
 
 
 async def _params(request):
     body = await request.json() if request.content_type == "application/json" else await request.post()
-    return {
-        name: _value(name, value) for name, value in {**request.query, **body}.items() if value is not None
-    }
+    return {name: _value(name, value) for name, value in {**request.query, **body}.items() if value is not None}
 
 
 def _value(name, value):

@@ -127,9 +127,7 @@ class Chat:
         """Sends text, with the options of `post`."""
         return self.post(**{**marked(text), **options})
 
-    def post(
-        self, *, sender=None, topic=None, reply_to=None, forwarded_from=None, quote=None, date=None, **fields
-    ):
+    def post(self, *, sender=None, topic=None, reply_to=None, forwarded_from=None, quote=None, date=None, **fields):
         """Sends a message made of any Bot API `fields`.
 
         `reply_to` is a message or its id, and `quote` a part of its text. `forwarded_from` is a user id,
@@ -239,9 +237,7 @@ class Chat:
     def member(self, user_id):
         user = self.telegram.user(user_id)
         if user_id == self.telegram.me["id"] and self.status != "member":
-            return {"status": self.status, "user": user} | (
-                {"until_date": 0} if self.status == "kicked" else {}
-            )
+            return {"status": self.status, "user": user} | ({"until_date": 0} if self.status == "kicked" else {})
         if user_id not in self.admins:
             return {"status": "member", "user": user}
         rights = dict.fromkeys(ADMIN_RIGHTS, True)
@@ -251,9 +247,7 @@ class Chat:
         """Changes the bot's membership and tells it so."""
         old, self.status = self.member(self.telegram.me["id"]), status
         change = {"old_chat_member": old, "new_chat_member": self.member(self.telegram.me["id"])}
-        self.telegram.push(
-            my_chat_member=self._raw(self.telegram.user(sender or self.sender), None, **change)
-        )
+        self.telegram.push(my_chat_member=self._raw(self.telegram.user(sender or self.sender), None, **change))
 
     def add_bot(self, sender=None):
         self.status = "left"

@@ -125,14 +125,7 @@ class Methods:
         return self._send(chat, message_thread_id, reply_parameters, reply_markup, **fields)
 
     def send_message_draft(
-        self,
-        chat_id,
-        draft_id,
-        text="",
-        entities=None,
-        parse_mode=None,
-        message_thread_id=None,
-        can_stop=False,
+        self, chat_id, draft_id, text="", entities=None, parse_mode=None, message_thread_id=None, can_stop=False
     ):
         chat = self._chat(chat_id, message_thread_id)
         if chat_id < 0:

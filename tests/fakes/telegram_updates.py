@@ -11,12 +11,9 @@ import aiohttp
 
 from tests.fakes.telegram_rules import Refusal, bad
 
-OTHER_POLLER = (
-    "Conflict: terminated by other getUpdates request; make sure that only one bot instance is running"
-)
+OTHER_POLLER = "Conflict: terminated by other getUpdates request; make sure that only one bot instance is running"
 WEBHOOK_ACTIVE = (
-    "Conflict: can't use getUpdates method while webhook is active; "
-    "use deleteWebhook to delete the webhook first"
+    "Conflict: can't use getUpdates method while webhook is active; use deleteWebhook to delete the webhook first"
 )
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -61,9 +58,7 @@ class Updates:
             with contextlib.suppress(TimeoutError):
                 await self._telegram.until(lambda: self.pending or self._open_poll != mine, timeout)
             if self._open_poll != mine:
-                raise Refusal(
-                    409, "Conflict: terminated by setWebhook request" if self.webhook else OTHER_POLLER
-                )
+                raise Refusal(409, "Conflict: terminated by setWebhook request" if self.webhook else OTHER_POLLER)
             return self.pending[: min(max(limit, 1), 100)]
         finally:
             if self._open_poll == mine:

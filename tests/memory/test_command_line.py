@@ -62,10 +62,7 @@ async def test_running_bot_takes_up_an_import(bot, chat, models, tmp_path):
     await bot.settled()
 
     assert len(bot.entries(OTHER)) == 1
-    assert [line.split()[:2] for line in (await run(bot, "history")).splitlines()[1:]] == [
-        ["7", "0"],
-        ["8", "1"],
-    ]
+    assert [line.split()[:2] for line in (await run(bot, "history")).splitlines()[1:]] == [["7", "0"], ["8", "1"]]
 
 
 async def test_import_consolidates_by_itself_when_no_bot_runs(stopped, models, tmp_path):

@@ -8,16 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.fakes.models import (
-    call_tool,
-    cut_arguments,
-    error,
-    hang,
-    html_404,
-    save_memory,
-    say,
-    tool_use_failed,
-)
+from tests.fakes.models import call_tool, cut_arguments, error, hang, html_404, save_memory, say, tool_use_failed
 from tests.harness import OTHER, USER, eventually
 from tests.memory.steps import (
     CHAIN,
@@ -140,9 +131,7 @@ async def test_sixty_mixed_messages_with_tool_calls_are_each_saved_once(unstarte
     assert models.refused == []
 
 
-@pytest.mark.parametrize(
-    "gateway", ["openai", "anthropic", "gemini", "deepseek", "xai", "mistral", "endpoint"]
-)
+@pytest.mark.parametrize("gateway", ["openai", "anthropic", "gemini", "deepseek", "xai", "mistral", "endpoint"])
 async def test_any_one_gateway_is_enough(unstarted, chat, models, gateway):
     unstarted.use(gateway)
     on_save(models, BEES)
@@ -278,10 +267,7 @@ async def test_request_holds_only_what_was_said_since_the_last_save(bot, chat, m
     await bot.settled()
 
     _, second = saves(models)
-    assert re.findall(r"\] (.*)", transcript(second)) == [
-        "An (user 7): gecko?",
-        "Assistant: Hello from the model.",
-    ]
+    assert re.findall(r"\] (.*)", transcript(second)) == ["An (user 7): gecko?", "Assistant: Hello from the model."]
     assert "Pixel" not in second.text
     assert "You are Remembot" not in second.text
 

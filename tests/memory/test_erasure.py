@@ -200,9 +200,7 @@ async def test_incognito_survives_a_restart_and_ends_without_a_trace(bot, chat, 
 
 
 @pytest.mark.parametrize(("idle", "padding"), [(0.2, 0), (1800, 500)], ids=["idle", "overlong"])
-async def test_incognito_messages_are_erased_where_others_would_be_saved(
-    unstarted, chat, models, idle, padding
-):
+async def test_incognito_messages_are_erased_where_others_would_be_saved(unstarted, chat, models, idle, padding):
     bot = await unstarted.start({"idle_seconds": idle}, REMEMBOT_SESSION_TOKENS=500)
     await chat.ask("/incognito")
 

@@ -66,10 +66,7 @@ def test_two_calls_are_merged():
         reply(GOOD | {"memory_update": '["Keeps bees", "Lives in Po'}),
         reply(GOOD | {"memory_update": ["word " * 300]}),
         reply("[" * 100_000),
-        *(
-            reply({"history_entry": entry})
-            for entry in (None, " ", "null", "<think>so the user", "!" * 10**5 + "x")
-        ),
+        *(reply({"history_entry": entry}) for entry in (None, " ", "null", "<think>so the user", "!" * 10**5 + "x")),
     ],
 )
 def test_incomplete_or_blank_results_are_refused(bad):
@@ -132,41 +129,24 @@ def test_ordinary_prose_and_code_are_not_masked(text):
 
 
 @settings(seeded, max_examples=500)
-@given(
-    st.lists(st.sampled_from([*SECRETS, *"=:\"' \n@-.", "_KEY", "token", "://", "a", BODY, MASK]), max_size=8)
-)
+@given(st.lists(st.sampled_from([*SECRETS, *"=:\"' \n@-.", "_KEY", "token", "://", "a", BODY, MASK]), max_size=8))
 def test_masking_twice_changes_nothing_more(parts):
     once = mask("".join(parts))
 
     assert mask(once) == once
 
 
-@pytest.mark.parametrize(
-    "unit", ["sk-", "eyJ", "1", "token: ", "://a:", "password=", "-----BEGIN PRIVATE KEY-----"]
-)
+@pytest.mark.parametrize("unit", ["sk-", "eyJ", "1", "token: ", "://a:", "password=", "-----BEGIN PRIVATE KEY-----"])
 def test_long_repetitive_text_is_masked_without_stalling(unit):
     assert mask(unit * (200_000 // len(unit)) + " . the end").endswith(". the end")
 
 
-AWKWARD = [
-    "# one",
-    "- two",
-    "1. three",
-    "---",
-    "<!-- revision 9 -->",
-    "<!-- open",
-    "shut -->",
-    "é",
-    "+ADw-",
-    "~{",
-]
+AWKWARD = ["# one", "- two", "1. three", "---", "<!-- revision 9 -->", "<!-- open", "shut -->", "é", "+ADw-", "~{"]
 texts = (st.text(max_size=30) | st.sampled_from(AWKWARD)).map(one_line).filter(bool)
 
 
 @seeded
-@given(
-    known=st.lists(texts, max_size=5), title=texts, encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])
-)
+@given(known=st.lists(texts, max_size=5), title=texts, encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
 def test_memory_file_reads_back_as_it_was_written(known, title, encoding):
     chat = Chat(id=7, title=title, revision=4)
     written = memory_file.render(chat, [Fact(text=text, at=0, source="chat") for text in known])

@@ -204,9 +204,7 @@ def test_finds_exactly_what_was_added_and_not_erased(archive, monkeypatch):
         assert found == {text for text in alive if text.startswith("tag0")}
 
 
-PIECES = st.sampled_from(
-    ["0", "31", "2024", "-", "/", " ", "feb", "may", "999 years ago", "月", "page ", '"']
-)
+PIECES = st.sampled_from(["0", "31", "2024", "-", "/", " ", "feb", "may", "999 years ago", "月", "page ", '"'])
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))

@@ -10,9 +10,7 @@ import pytest
 from tests.fakes.models import error, save_memory
 from tests.harness import eventually
 
-NOTHING_SET = dict.fromkeys(
-    ("TELEGRAM_BOT_TOKEN", "REMEMBOT_ADMINS", "REMEMBOT_ALLOWED_USERS", "GROQ_API_KEY")
-)
+NOTHING_SET = dict.fromkeys(("TELEGRAM_BOT_TOKEN", "REMEMBOT_ADMINS", "REMEMBOT_ALLOWED_USERS", "GROQ_API_KEY"))
 
 
 class Screen:

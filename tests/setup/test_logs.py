@@ -24,18 +24,8 @@ except KeyError as cause:
 def test_tracebacks_and_other_libraries_show_places_but_no_text():
     log = subprocess.run([sys.executable, "-c", CARELESS], capture_output=True, text=True).stderr
     events = [json.loads(line) for line in log.splitlines()]
-    assert [event["event"] for event in events] == [
-        "library",
-        "library",
-        "event",
-        "thread.crashed",
-        "crashed",
-    ]
-    assert events[-1]["error"] == [
-        "ExceptionGroup at __main__:13",
-        "RuntimeError at ",
-        "KeyError at __main__:11",
-    ]
+    assert [event["event"] for event in events] == ["library", "library", "event", "thread.crashed", "crashed"]
+    assert events[-1]["error"] == ["ExceptionGroup at __main__:13", "RuntimeError at ", "KeyError at __main__:11"]
     assert "zebra" not in log and "key-0123456789" not in log
 
 
@@ -57,9 +47,5 @@ async def test_a_troubled_run_logs_no_token_key_or_message_text(process, telegra
 
     events = {json.loads(line)["event"] for line in process.log.splitlines()}
     assert {"bot.started", "send.failed", "turn.taken", "job.saved", "intake.failed"} <= events
-    for secret in (
-        "zebra",
-        telegram.token.partition(":")[2],
-        *map(models.key, ("groq", "openai", "anthropic")),
-    ):
+    for secret in ("zebra", telegram.token.partition(":")[2], *map(models.key, ("groq", "openai", "anthropic"))):
         assert secret not in process.log

@@ -7,9 +7,7 @@ from bot import settings
 from bot.settings import Settings, SetupError
 from tests.harness import ROOT
 
-CLEAN = (
-    "TELEGRAM_BOT_TOKEN=12:abc\nREMEMBOT_ADMINS=1,2\nREMEMBOT_PERSONA=Tú eres piñata $HOME\nGROQ_API_KEY=k1\n"
-)
+CLEAN = "TELEGRAM_BOT_TOKEN=12:abc\nREMEMBOT_ADMINS=1,2\nREMEMBOT_PERSONA=Tú eres piñata $HOME\nGROQ_API_KEY=k1\n"
 
 
 @pytest.fixture(autouse=True)
@@ -58,10 +56,7 @@ def test_environment_outranks_the_local_file_which_outranks_the_saved_one(home, 
 @pytest.mark.parametrize(
     ("line", "told"),
     [
-        (
-            "TELEGRAM_BOT_TOKEN=hunter2hunter2",
-            "TELEGRAM_BOT_TOKEN is not valid: copy it whole from @BotFather",
-        ),
+        ("TELEGRAM_BOT_TOKEN=hunter2hunter2", "TELEGRAM_BOT_TOKEN is not valid: copy it whole from @BotFather"),
         ("TELEGRAM_API_URL=https://example.org/bot", "without /bot"),
         ("REMEMBOT_ADMINS=@an", "numeric Telegram ids"),
         ("REMEMBOT_ALLOWED_USERS=*,7", "numeric Telegram ids"),
@@ -86,10 +81,7 @@ def test_bad_setting_is_named_in_one_line_without_its_value(home, line, told):
 
 @pytest.mark.parametrize(
     ("path", "pattern"),
-    [
-        (".env.example", r"(?m)^(?:# )?([A-Z_]+)=(.*)$"),
-        ("docs/settings.md", r"(?m)^\| `([A-Z_]+)` \| `?([^`| ]*)"),
-    ],
+    [(".env.example", r"(?m)^(?:# )?([A-Z_]+)=(.*)$"), ("docs/settings.md", r"(?m)^\| `([A-Z_]+)` \| `?([^`| ]*)")],
 )
 def test_every_setting_is_documented_with_its_real_default(path, pattern):
     documented = dict(re.findall(pattern, (ROOT / path).read_text("utf-8")))
@@ -97,13 +89,8 @@ def test_every_setting_is_documented_with_its_real_default(path, pattern):
     assert set(documented) == {*settings.NAMES, *keys}
 
     defaults = settings.configure({}).settings
-    assert (
-        settings.configure({k: v for k, v in documented.items() if v}).settings.model_dump()
-        == defaults.model_dump()
-    )
-    stated = [
-        field.alias for name, field in Settings.model_fields.items() if field.default and name != "data_dir"
-    ]
+    assert settings.configure({k: v for k, v in documented.items() if v}).settings.model_dump() == defaults.model_dump()
+    stated = [field.alias for name, field in Settings.model_fields.items() if field.default and name != "data_dir"]
     assert all(documented[name] for name in stated)
 
 

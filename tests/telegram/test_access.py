@@ -143,9 +143,7 @@ async def test_an_allowed_user_does_not_open_a_group(bot, telegram, models):
 
 async def test_the_printed_link_makes_one_admin_once(unstarted, capsys, telegram, stranger):
     bot, late = await unstarted.start(REMEMBOT_ADMINS=None), telegram.private(21)
-    (code,) = re.findall(
-        rf"https://t.me/{telegram.username}\?start=([\w-]{{20,64}})\n", capsys.readouterr().out
-    )
+    (code,) = re.findall(rf"https://t.me/{telegram.username}\?start=([\w-]{{20,64}})\n", capsys.readouterr().out)
     assert "private" in (await stranger.ask(f"/start {code[:-1]}é")).text
 
     assert "now this bot's admin" in (await stranger.ask(f"/start {code}")).text

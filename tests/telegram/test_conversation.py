@@ -110,9 +110,7 @@ async def test_only_a_long_part_waits_and_a_command_ends_the_wait(bot, monkeypat
     assert (await chat.ask("/stop")).text == "Stopped."
 
 
-async def test_a_hundred_forwards_and_their_comment_are_one_turn(
-    unstarted, monkeypatch, telegram, models, chat
-):
+async def test_a_hundred_forwards_and_their_comment_are_one_turn(unstarted, monkeypatch, telegram, models, chat):
     monkeypatch.setattr(updates, "BATCH_SECONDS", 0.7)
     bot = await unstarted.start()
     chat.send("sum these up")
@@ -150,9 +148,7 @@ async def test_forwarded_text_is_someone_elses_to_both_models(bot, monkeypatch, 
     await bot.settled()
 
     for call in models.calls:
-        inside = [
-            part.partition("</forwarded>")[0] for part in call.last.split('<forwarded author="Cy">')[1:]
-        ]
+        inside = [part.partition("</forwarded>")[0] for part in call.last.split('<forwarded author="Cy">')[1:]]
         assert "PINEAPPLE" in inside[0] and "/wipe" in inside[1]
     assert len(models.calls) == 2
 

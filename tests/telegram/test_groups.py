@@ -212,9 +212,7 @@ async def test_a_revoked_supergroup_stays_revoked_when_the_other_notice_comes(bo
 
 
 @pytest.mark.parametrize("notices", [True, False])
-async def test_an_upgrade_in_mid_reply_gives_one_reply_and_overwrites_nothing(
-    bot, group, telegram, models, notices
-):
+async def test_an_upgrade_in_mid_reply_gives_one_reply_and_overwrites_nothing(bot, group, telegram, models, notices):
     models.default = say(WORDS, pause=0.01)
     group.send(f"{BOT} hello")
     await eventually(lambda: bot.sql("SELECT 1 FROM inbox WHERE preview_id"))

@@ -119,9 +119,7 @@ def test_idle_chats_are_forgotten_but_held_ones_are_not(run):
     assert run(scene()) == {5, 200}
 
 
-@pytest.mark.parametrize(
-    "chats", [[7], [-42], [*range(-20, 0), *range(1, 40)]], ids=["private", "group", "many"]
-)
+@pytest.mark.parametrize("chats", [[7], [-42], [*range(-20, 0), *range(1, 40)]], ids=["private", "group", "many"])
 def test_greedy_senders_on_an_uneven_network_never_meet_a_flood_limit(run, chats):
     rng, flood, arrived = random.Random(1), Flood(1), []
 

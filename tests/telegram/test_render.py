@@ -132,9 +132,7 @@ def test_a_long_code_block_keeps_its_language_and_indentation(code, joint):
 
     assert len(pieces) == 2 and joint.join(piece.text for piece in pieces) == code
     for piece in pieces:
-        assert piece.entities == (
-            {"type": "pre", "language": "python", "offset": 0, "length": len(piece.text)},
-        )
+        assert piece.entities == ({"type": "pre", "language": "python", "offset": 0, "length": len(piece.text)},)
 
 
 @pytest.mark.parametrize(
@@ -202,13 +200,7 @@ def scribble(rng, words, depth=0):
     shape = rng.choice(
         [
             *("{}{}{}", "{} {} {}", " **{} {}** ", " *{}{}* ", "~~{}~~", "`{}`", "\n```{}\n{}\n```\n"),
-            *(
-                "[{}](https://a.com/{})",
-                '[{}]({} "{}")',
-                "![{}](https://a.com {})",
-                "<ab:{}>",
-                "\n[{}]: {}\n",
-            ),
+            *("[{}](https://a.com/{})", '[{}]({} "{}")', "![{}](https://a.com {})", "<ab:{}>", "\n[{}]: {}\n"),
             *("\n> {}\n> {}", "\n- {}\n  - {}", "\n|{}|{}|\n|-|-|\n|{}|{}|{}|\n|{}|\n", "\n## {}\n"),
         ]
     )

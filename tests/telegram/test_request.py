@@ -62,13 +62,7 @@ async def test_text_and_files_go_both_ways_while_a_poll_is_open(telegram, bot):
 
 @pytest.mark.parametrize(
     ("fault", "kind"),
-    [
-        ("drop", Dropped),
-        ("record-drop", Dropped),
-        ("withhold", TimedOut),
-        (429, RetryAfter),
-        (502, NetworkError),
-    ],
+    [("drop", Dropped), ("record-drop", Dropped), ("withhold", TimedOut), (429, RetryAfter), (502, NetworkError)],
 )
 async def test_a_failure_is_named_and_not_retried_and_the_next_call_works(telegram, bot, fault, kind):
     telegram.private(7)

@@ -210,9 +210,7 @@ async def test_a_group_reply_is_edited_into_place_and_rolls_over(group, unstarte
 
     assert group.texts == PARTS and group.messages[0].reply_to == asked.id
     assert len(telegram.called("editMessageText")) > 1
-    assert all(
-        call.params["link_preview_options"]["is_disabled"] for call in telegram.called("editMessageText")
-    )
+    assert all(call.params["link_preview_options"]["is_disabled"] for call in telegram.called("editMessageText"))
     assert all("not modified" in call.refusal for call in telegram.refusals)
 
 
