@@ -6,8 +6,12 @@ python -m benchmarks.load crowd | new | ceiling | soak [--minutes N]
 import argparse
 import asyncio
 import itertools
+import re
 import time
 from statistics import median
+
+import aiohttp
+from aiohttp.test_utils import unused_port
 
 from benchmarks.rig import p95, rig
 from tests.fakes.models import error, save_memory
@@ -87,10 +91,15 @@ async def ceiling(_):
         print(f"CPU {1000 * (bot.cpu() - cpu) / len(turns):.1f} ms a turn")
 
 
+async def tasks(port):
+    async with aiohttp.request("GET", f"http://127.0.0.1:{port}/metrics") as response:
+        return re.search(r"(?m)^remembot_tasks (\d+)", await response.text())[1]
+
+
 async def soak(minutes):
     """50 chats at a time take a turn every 5 s, end with /new after ten, and give way to new chats."""
     async with rig() as bot:
-        await warm(bot, REMEMBOT_HEALTH_PORT=(port := bot.free_port()))
+        await warm(bot, REMEMBOT_HEALTH_PORT=(port := unused_port()))
         bot.models.words, bot.models.pause = 40, 0.01
         users, end, turns = itertools.count(1000), time.monotonic() + 60 * minutes, []
 
@@ -106,7 +115,7 @@ async def soak(minutes):
         print("minute  turns  MB  tasks  threads  open files")
         for minute in range(1, minutes + 1):
             await asyncio.sleep(60)
-            figures = (len(turns), round(bot.megabytes()), await bot.tasks(port), *bot.handles())
+            figures = (len(turns), round(bot.megabytes()), await tasks(port), *bot.handles())
             print(minute, *figures, sep="\t", flush=True)
             bot.models.calls.clear()
         await talking

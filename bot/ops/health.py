@@ -46,6 +46,7 @@ class Monitor:
         self._messages = gauge("messages", "Messages that wait or are stuck", "state")
         gauge("open_incidents", "Incidents not yet over").set_function(lambda: len(app.incidents))
         gauge("resting_models", "Models and gateways at rest").set_function(lambda: len(app.chain.resting()))
+        self._tasks = gauge("tasks", "Tasks on the event loop")
         gauge("last_poll_timestamp_seconds", "The last good poll").set_function(lambda: app.heard_at)
 
     def count(self, attempt: Attempt) -> None:
@@ -81,6 +82,7 @@ class Monitor:
 
     async def _metrics(self, request: web.Request) -> web.StreamResponse:
         backlog, queues = await self._app.database.read(lambda db: (jobs.backlog(db), report.queues(db)))
+        self._tasks.set(len(asyncio.all_tasks()))
         self._jobs.set(backlog.jobs)
         self._oldest.set(time.time() - backlog.oldest_at if backlog.oldest_at else 0)
         for name, count in (queues | {"parked": backlog.parked_messages}).items():
