@@ -15,6 +15,7 @@ from bot.app import AlreadyRunning, App, folder_lock
 from bot.cli import shared
 from bot.commands.call import counted
 from bot.settings import Config
+from catalog import NoModelAnswered
 from memory import chats, connect, jobs, transaction
 from memory.transfer import export_chat, importing
 from memory.transfer.readers import read_records
@@ -81,7 +82,10 @@ async def _follow_up(config: Config, chat_id: int, consolidate: bool) -> None:
     async with App.open(config.settings, config.catalog()) as app:
         await app.memory.files.sync(chat_id)
         if app.memory.embedder:
-            await app.memory.embedder.catch_up()
+            try:
+                await app.memory.embedder.catch_up()
+            except NoModelAnswered as failure:
+                click.echo(f"The embedding model failed ({failure}). The bot will try again when it runs.", err=True)
         if consolidate:
             click.echo("Consolidating…", err=True)
             await app.memory.worker.run(until_idle=True)

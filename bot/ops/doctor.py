@@ -10,13 +10,13 @@ from pathlib import Path
 
 from bot import access
 from bot.app import DEFAULT_MODEL
-from bot.ops import trial
 from bot.ops.finding import Finding
 from bot.ops.report import INCIDENT
 from bot.settings import Settings
 from bot.spending import dollars
 from catalog import Catalog, Entry
 from memory import state
+from memory.consolidation import trial
 from memory.database import FILE_NAME, migrations
 
 SPARE_BYTES = 100_000_000

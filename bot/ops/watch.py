@@ -11,8 +11,7 @@ import structlog
 from bot import access
 from bot.ops.report import RESTING, RETRY
 from bot.settings import Settings
-from catalog import NoModelAnswered, Request
-from catalog.policy import KEY_CHECK
+from catalog import KEY_CHECK, NoModelAnswered, Request
 from memory import Db, chats, state
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.fakes.models import error
 from tests.harness import OTHER, USER, Installation, eventually
 from tests.memory.steps import learn, prompt, saves
 
@@ -107,3 +108,13 @@ async def test_mistakes_get_one_line_and_overwrite_nothing(stopped, tmp_path):
     assert talk.read_text() == content
     talk.write_text(content[:-20])
     assert "cut off" in await complaint("import", "--chat", USER, talk)
+
+
+async def test_import_is_kept_when_the_embedding_model_is_down(stopped, models, tmp_path):
+    models.default = error(503)
+    variables = models.env("openai") | {"REMEMBOT_EMBEDDING_MODEL": "text-embedding-3-small"}
+
+    status, out, err = await stopped.cli("import", "--chat", USER, result_json(tmp_path, "I keep bees"), **variables)
+
+    assert status == 0 and "Added 1 message" in out
+    assert "The embedding model failed (unavailable)" in err

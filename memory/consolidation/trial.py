@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 from catalog import MEMORY, Attempt, Catalog, Chain, Entry, NoModelAnswered
-from memory import Chat, Fact, Message
+from memory.chats import Chat
 from memory.consolidation import save_memory
 from memory.consolidation.piece import Piece
+from memory.facts import Fact
 from memory.jobs import Job
+from memory.messages import Message
 
 KNOWN = ("Linh lives in Porto.", "Linh is allergic to sesame.", "Linh's son is called Bảo.")
 TRANSCRIPT = (
