@@ -69,7 +69,7 @@ class Rig:
         else:
             installation.data.mkdir(exist_ok=True)
             (installation.data / "models.toml").write_text(MODELS_TOML)
-            variables = {"REMEMBOT_API_MODEL": FIRST, "REMEMBOT_ALLOWED_USERS": "*"} | variables
+            installation.variables |= {"REMEMBOT_API_MODEL": FIRST, "REMEMBOT_ALLOWED_USERS": "*"}
         options = {"command": shlex.split(command)} if command else {}
         self.started_at = time.monotonic()
         with (installation.folder / "remembot.log").open("ab") as log:

@@ -7,7 +7,7 @@ from memory.facts import Fact
 from memory.host import Host, Options
 from memory.keeper import Memory
 from memory.messages import Message
-from memory.scrubbing import ScrubFailed
+from memory.scrubbing import ScrubFailed, request_scrub
 from memory.sessions import Scope, Session
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "history",
     "jobs",
     "messages",
+    "request_scrub",
     "search",
     "secrets",
     "sessions",

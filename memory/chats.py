@@ -18,6 +18,7 @@ class Chat:
     timezone: str | None = None
     forgetting: str | None = None
     revision: int = 0
+    erasures: int = 0
     tidy_size: int = 0
     files_stale: int = 0
     file_revision: int = 0

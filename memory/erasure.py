@@ -78,6 +78,7 @@ def wipe(db: Db, chat_id: int) -> None:
 def _erased(db: Db, chat_id: int, fact_texts: Iterable[str]) -> None:
     chats.set_option(db, chat_id, "forgetting", None)
     memory_file.note_erased(db, chat_id, fact_texts, chats.revise(db, chat_id))
+    db.execute("UPDATE chats SET erasures = erasures + 1 WHERE id = ?", (chat_id,))
     history.rewrite_files(db, chat_id)
     request_scrub(db)
 

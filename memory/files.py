@@ -117,8 +117,27 @@ class Files:
 
     async def remove(self, chat_id: int) -> None:
         async with self._lock:
-            if await asyncio.to_thread(self.folder(chat_id).exists):
-                await asyncio.to_thread(shutil.rmtree, self.folder(chat_id))
+            await asyncio.to_thread(_clear, self.folder(chat_id))
+
+    async def hand_over(self, old_id: int, new_id: int) -> None:
+        """Move what people put in a chat's folder to that of its new id. The history is written afresh there."""
+
+        def move(old: Path, new: Path) -> None:
+            for path in old.glob("*"):
+                if path.name not in (HISTORY, "history"):
+                    new.mkdir(exist_ok=True)
+                    shutil.move(path, new / path.name)
+            _clear(old)
+
+        try:
+            async with self._lock:
+                await asyncio.to_thread(move, self.folder(old_id), self.folder(new_id))
+        except OSError as error:
+            await self._host.trouble(
+                f"files:{old_id}",
+                f"Chat {old_id} is now {new_id}, but I cannot move {self.folder(old_id)}: {error.strerror}. "
+                "Its memory is safe. Delete that folder, since no erasure will reach it.",
+            )
 
     async def remove_holding(self, chat_id: int, holds: Callable[[str], bool]) -> None:
         """Remove the files that hold the words and that no sync rewrites, such as an editor's backup copy."""
@@ -194,6 +213,14 @@ def _record(db: Db, rendered: Rendered, stamp: str | None) -> None:
     query = "UPDATE chats SET files_stale = 0 WHERE id = ? AND files_stale = ?"
     if db.execute(query, (chat.id, chat.files_stale)).rowcount:
         db.executemany("UPDATE history SET rolled = 1 WHERE id = ?", [(id_,) for id_ in rendered.rolled_ids])
+
+
+def _clear(folder: Path) -> None:
+    """An admin may have linked the folder elsewhere. The link then stays, to an empty folder."""
+    for path in folder.glob("*"):
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    if folder.exists() and not folder.is_symlink():
+        folder.rmdir()
 
 
 def _write_history(folder: Path, rendered: Rendered) -> None:

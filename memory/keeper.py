@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import structlog
 
 from catalog import Chain, Entry
-from memory import erasure, jobs, moving, search, sessions
+from memory import chats, erasure, jobs, moving, search, sessions
 from memory.consolidation.worker import Worker
 from memory.database import Database
 from memory.erasure import Matches
@@ -34,6 +34,7 @@ class Memory:
         )
         self._database = database
         self._chain = chain
+        self._host = host
         self._options = options
 
     async def run(self) -> None:
@@ -93,11 +94,12 @@ class Memory:
         await self.scrubber.scrub()
 
     async def move(self, old_id: int, new_id: int) -> None:
-        for chat_id in (old_id, new_id):
-            await self.files.sync(chat_id)
-            await self.files.remove(chat_id)
+        """Safe to repeat, and to do in either order with the chat's other notices."""
+        if await self._database.read(chats.find, old_id):
+            await self.files.sync(old_id)
+            await self.files.sync(new_id)
         await self._database.write(moving.move_chat, old_id, new_id)
-        await self.files.remove(old_id)
+        await self.files.hand_over(old_id, new_id)
         await self.files.sync(new_id)
 
     async def retry_stuck(self) -> int:
@@ -120,6 +122,13 @@ class Memory:
                     next_expiry = time.time() + min(EXPIRY_SECONDS, options.keep_seconds)
                     await erasure.expire(self._database, time.time() - options.keep_seconds)
                 await self.scrubber.scrub()
+                await self._host.recovered("scrub", "What was erased has now left the disk.")
+            except ScrubFailed as failure:
+                await self._host.trouble(
+                    "scrub",
+                    f"Erased text may still be in the database file: {failure}. I keep trying. "
+                    "Close other programs that have the file open, and check the free space.",
+                )
             except Exception:
                 log.exception("housekeeping.failed")
             await asyncio.sleep(min(SWEEP_SECONDS, options.idle_seconds))

@@ -68,8 +68,10 @@ def store(
     return len(stored)
 
 
-def by_origin(db: Db, chat_id: int, origin: str) -> Message | None:
-    row = db.execute("SELECT * FROM messages WHERE chat_id = ? AND origin = ?", (chat_id, origin)).fetchone()
+def latest_version(db: Db, chat_id: int, origin: str) -> Message | None:
+    """The message with this origin, or its last correction, whose origin goes on with "+"."""
+    query = "SELECT * FROM messages WHERE chat_id = ? AND origin >= ?2 AND origin < ?2 || ',' ORDER BY +id DESC"
+    row = db.execute(query, (chat_id, origin)).fetchone()
     return Message.from_row(row) if row else None
 
 

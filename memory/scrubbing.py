@@ -10,6 +10,7 @@ from subprocess import DEVNULL
 from memory import blanking, state
 from memory.database import FILE_NAME, Database, Db
 
+READER_TRIES = 100
 _NEEDED = "scrub_needed"
 
 
@@ -38,7 +39,7 @@ class Scrubber:
             await asyncio.sleep(self._not_before - time.monotonic())
             request, started = await database.read(state.get, _NEEDED), time.monotonic()
             try:
-                await (self._blank() if await database.read(blanking.suits) else database.maintain(_rebuild))
+                await (self._blank() if await database.read(blanking.suits) else self._rebuild())
             except sqlite3.OperationalError as error:
                 raise ScrubFailed(str(error)) from error
             finally:  # However often people erase, scrubbing gets half of the time at most.
@@ -51,8 +52,18 @@ class Scrubber:
         if await process.wait():
             raise ScrubFailed("the database is busy or cannot be written")
 
-
-def _rebuild(db: Db) -> None:
-    db.execute("VACUUM")
-    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+    async def _rebuild(self) -> None:
+        """Not while a reader holds the log back: each try would add a copy of the database to it."""
+        for _ in range(READER_TRIES):
+            if await self._database.maintain(_vacuum):
+                return
+            await asyncio.sleep(0.1)
         raise ScrubFailed("another program is reading the database")
+
+
+def _vacuum(db: Db) -> bool:
+    _, logged, copied = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+    if logged != copied:
+        return False
+    db.execute("VACUUM")
+    return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

@@ -154,7 +154,9 @@ def _relieve(db: Db, session: Session) -> None:
 
 
 def _erase(db: Db, session: Session) -> None:
-    db.execute("DELETE FROM messages WHERE session_id = ?", (session.id,))
+    said = [row[0] for row in db.execute("SELECT id FROM messages WHERE session_id = ?", (session.id,))]
+    messages.delete(db, session.scope.chat_id, said)
+    chats.set_option(db, session.scope.chat_id, "forgetting", None)
     request_scrub(db)
 
 

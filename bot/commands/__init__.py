@@ -67,7 +67,7 @@ COMMANDS = {
 async def run(app: App, channel: Channel, item: Pending) -> None:
     """Answer one command. It runs again after a crash, so every handler is safe to repeat."""
     incoming = item.incoming
-    call = Call(app=app, channel=channel, incoming=incoming, chat_id=item.scope.chat_id, inbox_id=item.id)
+    call = Call(app=app, channel=channel, item=item)
     command = COMMANDS.get(incoming.command or "")
     try:
         if command is None or command.handle is None:
@@ -81,8 +81,7 @@ async def run(app: App, channel: Channel, item: Pending) -> None:
         reply = Outgoing(text=str(refusal))
 
     def finish(db: Db) -> None:
-        session = sessions.get(db, item.session_id)
-        if inbox.close(db, [item]):
-            outbox.add(db, session.scope if session else item.scope, reply)
+        if (session := sessions.get(db, item.session_id)) and inbox.close(db, [item]):
+            outbox.add_to(db, session, reply)
 
     await app.database.write(finish)

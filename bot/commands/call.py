@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from bot import access
 from bot.app import App
 from bot.mail.channel import Channel, Refused
-from bot.mail.inbox import Incoming
+from bot.mail.inbox import Incoming, Pending
 from bot.mail.intake import MANAGERS_ONLY
 from bot.mail.outbox import Button
 from memory import Chat, chats
@@ -18,9 +18,15 @@ from memory import Chat, chats
 class Call:
     app: App
     channel: Channel
-    incoming: Incoming
-    chat_id: int
-    inbox_id: int
+    item: Pending
+
+    @property
+    def incoming(self) -> Incoming:
+        return self.item.incoming
+
+    @property
+    def chat_id(self) -> int:
+        return self.item.scope.chat_id
 
     @property
     def text(self) -> str:

@@ -44,7 +44,7 @@ async def forget(call: Call) -> Outgoing | str:
     if not matches:
         return "Nothing that I hold for this chat has all those words."
     # The words wait here and not in the button, which would carry them back to the disk afterwards.
-    await app.database.write(chats.set_option, chat_id, "forgetting", json.dumps([call.inbox_id, words]))
+    await app.database.write(chats.set_option, chat_id, "forgetting", json.dumps([call.item.id, words]))
 
     parts = [f"This would erase {_summary(matches)}: the whole of each, not just those words, and for good."]
     for table, (_, plural) in _NOUNS.items():
@@ -52,7 +52,7 @@ async def forget(call: Call) -> Outgoing | str:
             more = [f"and {len(texts) - SHOWN:,} more"] * (len(texts) > SHOWN)
             shown = [f"• {_excerpt(text, words)}" for text in texts[-SHOWN:]]
             parts.append("\n".join([f"{plural.capitalize()}:", *shown, *more]))
-    buttons = [[("Erase", f"forget erase {call.inbox_id}"), ("Keep", f"forget keep {call.inbox_id}")]]
+    buttons = [[("Erase", f"forget erase {call.item.id}"), ("Keep", f"forget keep {call.item.id}")]]
     return Outgoing(text="\n\n".join(parts), buttons=buttons)
 
 

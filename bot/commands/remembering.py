@@ -8,7 +8,7 @@ from pathlib import Path
 from bot.commands.call import Call, counted, paged
 from bot.mail.channel import Refused
 from bot.mail.outbox import Outgoing
-from memory import Db, Fact, Scope, chats, facts, history, jobs, sessions
+from memory import Db, Fact, chats, facts, history, jobs, sessions
 from memory.secrets import MASK, mask
 from memory.text import shorten, stamp
 from memory.transfer import export_chat
@@ -61,7 +61,7 @@ async def remember(call: Call) -> str:
     new = [Fact(text=speaker + text, at=time.time(), source="user") for text in texts]
 
     def save(db: Db) -> int:
-        if sessions.current(db, Scope(chat_id=call.chat_id, topic_id=call.incoming.scope.topic_id)).incognito:
+        if (session := sessions.get(db, call.item.session_id)) and session.incognito:
             raise Refused("Incognito is on, so I save nothing. End it with /incognito first.")
         return facts.change(db, call.chat_id, "user", add=new)
 
@@ -103,5 +103,5 @@ async def export(call: Call) -> str:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"remembot-{call.chat_id}.zip")
         await app.database.read(export_chat, call.chat_id, path, app.settings.timezone)
-        await call.channel.send_file(Scope(chat_id=call.chat_id, topic_id=call.incoming.scope.topic_id), path)
+        await call.channel.send_file(call.item.scope, path)
     return "That is everything I hold for this chat. This bot's admin can import it again."

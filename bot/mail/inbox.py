@@ -50,6 +50,8 @@ class Incoming:
     """The same each time that this is delivered."""
     title: str = ""
     message_id: int | None = None
+    origin: str | None = None
+    """Names the message for good, unlike its id: an upgrade, or another bot, numbers messages afresh."""
     command: str | None = None
     pressed: bool = False
     """`message_id` is then the bot's own message, which holds the button."""
@@ -78,10 +80,6 @@ class Incoming:
     @property
     def takes_turn(self) -> bool:
         return self.is_talk or self.command == "retry"
-
-    @property
-    def origin(self) -> str | None:
-        return f"{self.scope.chat_id}/{self.message_id}" if self.message_id else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,7 +32,9 @@ def admit(db: Db, settings: Settings, arrivals: list[Incoming]) -> None:
             continue
         if refusal := _past_limits(db, settings, incoming):
             # One refusal a minute: answering each message of a flood would be a flood of our own.
-            if inbox.is_new(db, f"refused/{incoming.scope.chat_id}/{incoming.user_id}/{incoming.at // 60}"):
+            # /incognito gets its own, since its sender must not believe that the mode is on.
+            sender = f"{incoming.scope.chat_id}/{incoming.user_id}/{incoming.command == 'incognito'}"
+            if inbox.is_new(db, f"refused/{sender}/{incoming.at // 60}"):
                 outbox.add(db, incoming.scope, outbox.Outgoing(text=refusal, reply_to=incoming.message_id))
             continue
         if incoming.title:

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
-from memory import Db, Scope
+from memory import Db, Scope, Session, request_scrub, sessions
 from memory.text import storable
 
 Button = tuple[str, str]
@@ -22,6 +22,7 @@ class Outgoing:
     reply_to: int | None = None
     replaces: int | None = None
     """One of the bot's messages, to be edited into this."""
+    incognito_session: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,10 @@ def add(db: Db, scope: Scope, outgoing: Outgoing | str) -> None:
         "INSERT INTO outbox (chat_id, topic_id, content) VALUES (?, ?, ?)",
         (scope.chat_id, scope.topic_id, storable(json.dumps(content, ensure_ascii=False))),
     )
+
+
+def add_to(db: Db, session: Session, outgoing: Outgoing) -> None:
+    add(db, session.scope, replace(outgoing, incognito_session=session.id if session.incognito else None))
 
 
 def arrivals(db: Db, after: int) -> list[tuple[int, int]]:
@@ -66,6 +71,9 @@ def record_progress(db: Db, parcel: Parcel) -> bool:
 
 def remove(db: Db, parcel: Parcel) -> None:
     db.execute("DELETE FROM outbox WHERE id = ?", (parcel.id,))
+    # Delivered late, it may have missed the scrub that followed its session's erasure.
+    if (session_id := parcel.outgoing.incognito_session) and not sessions.context(db, session_id):
+        request_scrub(db)
 
 
 def remove_all(db: Db, chat_id: int) -> None:

@@ -84,6 +84,7 @@ class Reader:
             _from(message.chat, sender, _topic(message)),
             at=(message.edit_date if edited and message.edit_date else message.date).timestamp(),
             message_id=message.message_id,
+            origin=f"{message.chat_id}/{self._me.id}/{message.message_id}/{message.date.timestamp():.0f}",
             manages=sender.id == message.chat_id,  # An anonymous administrator speaks as the group.
         )
         # Not the my_chat_member update, which may also mean only that the group is being upgraded.

@@ -8,19 +8,21 @@ from bot.mail.inbox import Pending
 from bot.turn.reading import Reading
 from memory import Db, messages, sessions
 
+CORRECTION = "[edited an earlier message to:]\n"
+
 
 def apply_edit(db: Db, item: Pending) -> None:
     incoming, session = item.incoming, sessions.get(db, item.session_id)
     if not inbox.close(db, [item]) or session is None or incoming.origin is None:
         return
     # A message that is not stored was erased, incognito or not meant for the bot, and must stay unknown.
-    original = messages.by_origin(db, item.scope.chat_id, incoming.origin)
+    stored = messages.latest_version(db, item.scope.chat_id, incoming.origin)
     said = Reading(incoming=replace(incoming, attachment=None)).messages
-    if original is None or not said or (edited := said[0]).text == original.text:
+    if stored is None or not said or (edited := said[0]).text == stored.text.removeprefix(CORRECTION):
         return
-    in_context = any(message.id == original.id for message in sessions.context(db, session.id))
-    if in_context and original.state == "live" and not incoming.attachment:
-        sessions.reword(db, session, original, edited.text)
+    in_context = any(message.id == stored.id for message in sessions.context(db, session.id))
+    if in_context and stored.state == "live" and stored.origin == incoming.origin and not incoming.attachment:
+        sessions.reword(db, session, stored, edited.text)
     else:
-        correction = replace(edited, text=f"[edited an earlier message to:]\n{edited.text}", origin=None)
+        correction = replace(edited, text=CORRECTION + edited.text, origin=f"{incoming.origin}+{item.id}")
         sessions.append(db, session, [correction], time.time())

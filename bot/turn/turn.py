@@ -16,7 +16,7 @@ from bot.mail.outbox import Outgoing
 from bot.turn.prompt import Prompt, Situation
 from bot.turn.reading import Reading, fetch_picture, unread
 from catalog import CHAT, Answer, Entry, NoModelAnswered, Reply
-from memory import Db, Message, messages, sessions
+from memory import Chat, Db, Message, chats, messages, sessions
 
 log = structlog.get_logger()
 
@@ -39,6 +39,7 @@ class Turn:
         self._asker = batch[-1].incoming
         self._readings = [Reading(incoming=item.incoming) for item in batch if item.incoming.is_talk]
         self._stopped = asyncio.get_running_loop().create_future()
+        self._chat: Chat | None = None
         self._replaced: Message | None = None
         self._written: list[str] = []
         self._partial = ""
@@ -73,6 +74,7 @@ class Turn:
     async def _answer(self, preview: Preview) -> None:
         app = self._app
         situation, over_budget = await self._situation()
+        self._chat = situation.chat
         retrying = self._asker.command == "retry"
         before, said = self._rewind(situation.context) if retrying else await self._read(situation)
         if not said:
@@ -205,6 +207,8 @@ class Turn:
 
     def _store(self, db: Db, preview_id: int | None) -> None:
         """Tools take effect here, with all the rest, so a turn that is replayed repeats nothing."""
+        if self._chat and chats.get(db, self._chat.id).erasures > self._chat.erasures:
+            return  # The reply may repeat what another topic has just erased, so the turn is taken again.
         session = sessions.get(db, self._batch[0].session_id)
         if session is None or not inbox.close(db, self._batch):
             return
@@ -225,7 +229,7 @@ class Turn:
         reply_to = self._asker.message_id if self._asker.in_group else None
         if text or note:
             reply = Outgoing(text=text, markdown=True, note=note, reply_to=reply_to, replaces=preview_id)
-            outbox.add(db, session.scope, reply)
+            outbox.add_to(db, session, reply)
 
 
 def _remarks(prompt: Prompt, answer: Answer[Reply]) -> list[str]:

@@ -114,8 +114,8 @@ class Worker:
         if not failure.answered_wrongly:
             # The next job would meet the same outage, so a backlog must not rush at the providers.
             self._hold_until = time.time() + min(failure.retry_after or self._options.first_pause, 60)
-        elif strikes in (PARK_PIECE_AT, PARK_ALL_AT):
-            count = await self._database.write(piece.park, work, everything=strikes == PARK_ALL_AT)
+        elif strikes == PARK_PIECE_AT or strikes >= PARK_ALL_AT:
+            count = await self._database.write(piece.park, work, everything=strikes >= PARK_ALL_AT)
             log.error("job.parked", job_id=job.id, chat_id=job.chat_id, messages=count)
             await self._host.trouble(
                 "parked",

@@ -9,6 +9,7 @@ CREATE TABLE chats (
     timezone TEXT,
     forgetting TEXT,                           -- the words of a /forget that awaits its button
     revision INTEGER NOT NULL DEFAULT 0,       -- rises with every change to facts and every erasure
+    erasures INTEGER NOT NULL DEFAULT 0,       -- a turn that began before the latest is taken again
     tidy_size INTEGER NOT NULL DEFAULT 0,      -- size of the facts after the last tidy-up
     files_stale INTEGER NOT NULL DEFAULT 0,    -- changes that the files do not show yet
     file_revision INTEGER NOT NULL DEFAULT 0,  -- the revision last written to MEMORY.md
