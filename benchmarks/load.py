@@ -1,18 +1,21 @@
 """Remembot under load: crowds, the most turns a second, and a soak.
 
-python -m benchmarks.load crowd | new | ceiling | soak [--minutes N]
+python -m benchmarks.load crowd | new | ceiling | archive | soak [--minutes N]
 """
 
 import argparse
 import asyncio
 import itertools
+import json
 import re
+import resource
 import time
 from statistics import median
 
 import aiohttp
 from aiohttp.test_utils import unused_port
 
+from benchmarks import width
 from benchmarks.rig import p95, rig
 from tests.fakes.models import error, save_memory
 from tests.harness import eventually
@@ -123,8 +126,24 @@ async def soak(minutes):
         print(f"Lost {turns.count(None)} of {len(turns)}; Telegram refused {len(bot.telegram.refusals)} calls")
 
 
+async def archive(_):
+    """`remembot import` reads a Telegram export of 300 MB."""
+    async with rig() as bot:
+        path, count, texts = bot.installation.folder / "result.json", 0, width.texts()
+        with path.open("w") as file:
+            file.write('{"type": "personal_chat", "id": 5, "messages": [')
+            while file.tell() < 300e6:
+                file.write("," * bool(count) + json.dumps(width.exported(count, texts(25)), indent=4))
+                count += 1
+            file.write("]}")
+        started = time.monotonic()
+        _, said, _ = await bot.installation.cli("import", "--chat", 2, path)
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
+        print(f"{said.strip()} That took {time.monotonic() - started:.0f} s and {peak:.0f} MB of memory.")
+
+
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (crowd, new, ceiling, soak)}
+    runs = {run.__name__: run for run in (crowd, new, ceiling, soak, archive)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("run", choices=runs)
     parser.add_argument("--minutes", type=int, default=20)

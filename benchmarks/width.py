@@ -2,7 +2,7 @@
 
     python -m benchmarks.width FOLDER
 
-The large database is made in FOLDER the first time, which takes some minutes and 2 GB.
+The large database is made in FOLDER the first time, which takes some minutes and 2.3 GB.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from tabulate import tabulate
 
 from benchmarks.rig import rig
 from memory import Fact, Message, chats, connect, facts, history, messages, transaction
-from tests.harness import ADMIN
+from tests.harness import ADMIN, eventually
 
 CHATS, MESSAGES_EACH = 10_000, 200
 COMMANDS = (
@@ -30,15 +30,18 @@ COMMANDS = (
 )
 
 
-def fill(folder):
+def texts():
+    """A function from a number of words to a text, of made-up words as unevenly common as real ones."""
     rng = random.Random(1)
     syllables = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
     words = ["".join(rng.choices(syllables, k=rng.randint(2, 4))) for _ in range(30_000)]
     weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
 
-    def text(length):
-        return " ".join(rng.choices(words, cum_weights=weights, k=length))
+    return lambda length: " ".join(rng.choices(words, cum_weights=weights, k=length))
 
+
+def fill(folder):
+    text = texts()
     with closing(connect(folder)) as db:
         for chat_id in range(1, CHATS + 1):
             times = [time.time() - 3600 * hours for hours in range(MESSAGES_EACH, 0, -1)]
@@ -76,7 +79,8 @@ async def measure(data):
             await asyncio.sleep(0.2)
             found[command.split()[0] + " reset" * ("reset" in command)] = await bot.command(chat, command)
             await bot.installation.settled(600)
-        await asyncio.sleep(60 * bool(data))  # Ending incognito mode has started a scrub of its own.
+        # Ending incognito mode has started a scrub of its own.
+        await eventually(lambda: not bot.installation.sql("SELECT 1 FROM state WHERE name = 'scrub_needed'"), 600)
         await bot.turn(other, "My secret is a quokka")
         found["/forget"] = await bot.command(other, "/forget quokka")
         erasing = asyncio.create_task(pressing(bot, other, "/forget quokka", "Erase", "Erased"))
@@ -88,7 +92,11 @@ async def measure(data):
         found["/wipe, Erase"] = await pressing(bot, other, "/wipe", "Erase", "is erased")
 
         with tempfile.TemporaryDirectory() as scratch:
-            export = {"type": "personal_chat", "id": 5, "messages": [_exported(n) for n in range(1000)]}
+            export = {
+                "type": "personal_chat",
+                "id": 5,
+                "messages": [exported(n, f"Hive {n} is doing well this year") for n in range(1000)],
+            }
             Path(scratch, "result.json").write_text(json.dumps(export))
             for arguments, variables in (
                 *((words.split(), {}) for words in ("--help", "status", "models", "doctor", "history")),
@@ -106,9 +114,9 @@ async def measure(data):
     return found
 
 
-def _exported(number):
+def exported(number, text):
     sent = {"date_unixtime": str(int(time.time()) + number), "from": "An", "from_id": "user2"}
-    return {"id": number, "type": "message", "text": f"Hive {number} is doing well this year", **sent}
+    return {"id": number, "type": "message", "text": text, "text_entities": [{"type": "plain", "text": text}], **sent}
 
 
 if __name__ == "__main__":

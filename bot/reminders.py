@@ -14,7 +14,7 @@ from bot.clock.schedule import Schedule
 from bot.mail import outbox
 from bot.settings import Settings
 from memory import Database, Db, Scope
-from memory.text import moment
+from memory.text import moment, zone_name
 
 log = structlog.get_logger()
 
@@ -35,7 +35,9 @@ class Reminder:
     @property
     def when(self) -> str:
         zone = self.schedule.zone
-        return ", then ".join(filter(None, [f"{moment(self.due_at, zone)} ({zone.key})", self.schedule.describe()]))
+        return ", then ".join(
+            filter(None, [f"{moment(self.due_at, zone)} ({zone_name(zone)})", self.schedule.describe()])
+        )
 
 
 def _from_row(row: sqlite3.Row) -> Reminder:

@@ -42,6 +42,13 @@ def _matching(pattern: str, remedy: str) -> BeforeValidator:
     return BeforeValidator(check)
 
 
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError("there is no such user; for your own home folder, start with ~/") from None
+
+
 def _ids(value: str) -> frozenset[int]:
     words = re.split(r"[\s,;]+", value.strip("[], \t"))
     if not all(re.fullmatch(r"-?\d{1,18}", word) for word in words):
@@ -73,7 +80,7 @@ class Settings(BaseSettings):
 
     telegram_bot_token: Token | None = None
     telegram_api_url: ApiUrl = "https://api.telegram.org"
-    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = platformdirs.user_data_path("remembot")
+    data_dir: Annotated[Path, AfterValidator(_expanded)] = platformdirs.user_data_path("remembot")
     admins: Annotated[frozenset[int], PlainValidator(_ids)] = frozenset()
     allowed_users: Annotated[
         frozenset[int] | Literal["*"], PlainValidator(lambda value: value if value == "*" else _ids(value))

@@ -9,7 +9,7 @@ from bot import access
 from bot.settings import Settings
 from catalog import Attempt
 from memory import Db
-from memory.text import day
+from memory.text import day, zone_name
 
 ATTEMPT_SECONDS = 31 * 86400
 
@@ -70,4 +70,4 @@ def refusal(db: Db, settings: Settings, user_id: int | None, zone: ZoneInfo | No
         return None
     zone = zone or settings.timezone
     midnight = (now + timedelta(days=1)).replace(hour=0, minute=0).astimezone(zone)
-    return f"{spent}. It resets on {midnight:%A at %H:%M} ({zone.key})."
+    return f"{spent}. It resets on {midnight:%A at %H:%M} ({zone_name(zone)})."

@@ -1,15 +1,22 @@
 """The front end for `remembot chat`: the same turn, commands and memory, in a terminal."""
 
 import asyncio
+import atexit
+import importlib
+import os
 import re
 import shutil
 import sys
+import termios
 import threading
 import time
 from collections.abc import AsyncIterator
+from concurrent.futures import Future, InvalidStateError
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from io import TextIOWrapper
 from pathlib import Path
+from typing import cast
 
 from bot.app import App
 from bot.conversations import Conversations
@@ -55,16 +62,17 @@ class Terminal:
         app, conversations = self._app, Conversations(self._app, self)
         deliveries = Lanes(app.database, outbox.arrivals, self._deliver, app.outgoing)
         await conversations.start()
+        for stream in (sys.stdin, sys.stdout):
+            cast(TextIOWrapper, stream).reconfigure(errors="replace")
         if self._interactive:
+            _enable_line_editing()
             print("Type a message, or /help. Ctrl-D leaves; /new first saves the conversation to memory.")
         async with asyncio.TaskGroup() as tasks:
             background = [tasks.create_task(work()) for work in (conversations.lanes.run, deliveries.run, app.run)]
-            lines = _lines()
             while True:
                 await conversations.lanes.idle()
                 await deliveries.idle()
-                print("> " * self._interactive, end="", flush=True)
-                if (line := await lines.get()) is None:
+                if (line := await _input("> " * self._interactive)) is None:
                     break
                 if line:
                     await conversations.receive([self._read(line)])
@@ -86,7 +94,7 @@ class Terminal:
     def _show(self, text: str) -> None:
         """Print what is new. A reply that replaces a broken one starts again on a new line."""
         text = _CONTROLS.sub("", storable(text)).strip()
-        print(text.removeprefix(self._streamed) if text.startswith(self._streamed) else f"\n{text}", end="", flush=True)
+        _print(text.removeprefix(self._streamed) if text.startswith(self._streamed) else f"\n{text}")
         self._streamed = text
 
     async def _deliver(self, chat_id: int) -> bool:
@@ -97,7 +105,7 @@ class Terminal:
         choices = "\n".join(f"  {number}. {label}" for number, (label, _) in enumerate(self._buttons, 1))
         self._show("\n\n".join(filter(None, [outgoing.text, outgoing.note, choices and f"Type a number:\n{choices}"])))
         self._streamed = ""
-        print(flush=True)
+        _print("\n")
         await self._app.database.write(outbox.remove, parcel)
         return True
 
@@ -111,18 +119,31 @@ class Terminal:
         await self._app.memory.files.sync(TERMINAL)
 
 
-def _lines() -> asyncio.Queue[str | None]:
-    """Standard input, then None. The thread is a daemon, so that Ctrl-C does not wait for a line."""
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+def _print(text: str) -> None:
+    """A closed pipe ends the chat, and the reply waits in the outbox."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        os._exit(1)
+
+
+async def _input(prompt: str) -> str | None:
+    """A line, or None at the end. The thread is a daemon, so that Ctrl-C does not wait for it."""
+    line = Future[str | None]()
 
     def read() -> None:
-        with (
-            suppress(RuntimeError),
-            open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as stdin,
-        ):
-            for line in stdin:
-                loop.call_soon_threadsafe(lines.put_nowait, line.strip())
-            loop.call_soon_threadsafe(lines.put_nowait, None)
+        with suppress(InvalidStateError):
+            try:
+                line.set_result(storable(input(prompt)).lstrip("\ufeff").strip())
+            except EOFError:
+                line.set_result(None)
 
     threading.Thread(target=read, daemon=True).start()
-    return lines
+    return await asyncio.wrap_future(line)
+
+
+def _enable_line_editing() -> None:
+    with suppress(ImportError):
+        importlib.import_module("readline")
+        # After Ctrl-C, the reading thread never gets to turn the terminal's echo back on.
+        atexit.register(termios.tcsetattr, sys.stdin, termios.TCSANOW, termios.tcgetattr(sys.stdin))

@@ -135,7 +135,8 @@ class Chain:
         except NoModelAnswered as failed:
             if (outcome := failed.outcomes[0]) not in ("empty", "rate_limited"):
                 trouble = f"No answer from {gateway_name} ({outcome}); check the network and try again."
-                return remedy(outcome, route[0], gateway) or trouble
+                refused = f"{gateway_name} refuses the key; copy it again from your account there."
+                return refused if outcome == "bad_key" else remedy(outcome, route[0], gateway) or trouble
         return None
 
     async def _walk(

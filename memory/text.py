@@ -72,6 +72,11 @@ def day(at: float, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(at, zone):%Y-%m-%d}"
 
 
+def zone_name(zone: tzinfo) -> str:
+    """IANA's names for plain offsets have the sign the other way round, which misleads people and models."""
+    return str(zone).replace("Etc/GMT-", "UTC+").replace("Etc/GMT+", "UTC-")
+
+
 def moment(at: float, zone: tzinfo) -> str:
     """With the weekday, which models need to resolve "on Friday" and cannot work out."""
     return f"{datetime.fromtimestamp(at, zone):%a %Y-%m-%d %H:%M}"

@@ -8,7 +8,7 @@ from dotenv import set_key
 
 from bot import settings
 from bot.settings import Config, SetupError
-from catalog import Attempt, Chain
+from catalog import Attempt, CatalogError, Chain
 from memory.database import make_private
 
 # Only beginnings that no other provider uses: a key must never be tried at the wrong one.
@@ -32,7 +32,7 @@ def _obtain(config: Config, question: str, check: Callable[[Config, str], str]) 
         answer = click.prompt(question, hide_input=True).strip().strip("\"'")
         try:
             name = check(config, answer)
-        except SetupError as error:
+        except (SetupError, CatalogError) as error:
             click.echo(str(error))
             continue
         make_private(config.settings.data_dir)

@@ -60,9 +60,8 @@ def _set_up(*, with_token: bool) -> tuple[Config, Catalog]:
     lacks_token, lacks_model = with_token and not config.settings.telegram_bot_token, not catalog.choices()
     if lacks_token or lacks_model:
         if not sys.stdin.isatty():
-            keys = ", ".join(gateway.key_variable for gateway in list(catalog.gateways.values())[:4])
             missing = ["TELEGRAM_BOT_TOKEN (from @BotFather)"] * lacks_token
-            missing += [f"a model provider's key ({keys}, …) or REMEMBOT_API_BASE"] * lacks_model
+            missing += ["a model provider's key (GROQ_API_KEY, OPENAI_API_KEY, …) or REMEMBOT_API_BASE"] * lacks_model
             raise SetupError(f"Missing {' and '.join(missing)}. Put that in .env, or run `remembot` in a terminal.")
         from bot.cli import first_run
 

@@ -1,5 +1,6 @@
 """What subcommands share."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -12,7 +13,17 @@ from bot.settings import Config, Settings
 from memory import Chat, Db, chats, connect
 from memory.database import FILE_NAME, migrations
 
-CHAT_ID = click.IntRange(-(2**53), 2**53)
+
+class _ChatId(click.ParamType[int]):
+    name = "id"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if not re.fullmatch(r"-?[0-9]{1,18}", str(value)):
+            self.fail("a chat's id is a whole number. `remembot history` lists them.")
+        return int(str(value))
+
+
+CHAT_ID = _ChatId()
 CHAT_HELP = "The chat's id. `remembot history` lists them; the terminal's is 0."
 
 

@@ -54,9 +54,12 @@ def import_file(chat_id: int, consolidate: bool, file: Path) -> None:
         )
         if added["messages"] and (days := config.settings.keep_days):
             click.echo(f"REMEMBOT_KEEP_DAYS is set, so the bot will delete those older than {days:g} days.")
+        if consolidate and not added["messages"]:
+            click.echo("There is nothing to consolidate: --consolidate covers only the messages that this run adds.")
+            consolidate = False
         if not beside_bot:
             asyncio.run(_follow_up(config, chat_id, consolidate))
-        elif consolidate and added["messages"]:
+        elif consolidate:
             click.echo("The running bot will consolidate them.")
 
 
@@ -68,6 +71,11 @@ def _store(
         closing(connect(config.settings.data_dir)) as db,
         click.progressbar(length=size, label="Importing", file=sys.stderr, hidden=size < 1_000_000) as progress,
     ):
+        if chats.find(db, chat_id) is None:
+            if chat_id > 0 and chats.find(db, -chat_id):
+                raise click.ClickException(f"There is no chat {chat_id}, but there is a group: use --chat {-chat_id}.")
+            if db.execute("SELECT 1 FROM chats").fetchone():
+                click.echo(f"Chat {chat_id} is new to this bot.")
         records = read_records(file, chats.get(db, chat_id).zone(config.settings.timezone), progress.update)
         while batch := list(islice(records, BATCH_BESIDE_BOT if beside_bot else BATCH)):
             started = time.time()

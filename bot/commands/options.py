@@ -9,21 +9,22 @@ from bot.commands.call import Call, paged
 from bot.mail.channel import Refused
 from bot.mail.outbox import Outgoing
 from memory import Db, chats, history
-from memory.text import moment, shorten
+from memory.text import moment, shorten, zone_name
 
 PERSONA_LENGTH = 4000
+_RESETS = ("reset", "default", "off", "none", "clear")
 
 
 async def timezone(call: Call) -> str:
     if not call.text:
         zone = await call.zone()
         return (
-            f"This chat's time zone is {zone.key}, where it is {moment(time.time(), zone)}.\n"
+            f"This chat's time zone is {zone_name(zone)}, where it is {moment(time.time(), zone)}.\n"
             "To change it, name a city or a zone: /timezone Hanoi"
         )
     await call.require_manager()
     try:
-        name = None if call.text.lower() == "reset" else (await asyncio.to_thread(find_zone, call.text)).key
+        name = None if call.text.lower() in _RESETS else (await asyncio.to_thread(find_zone, call.text)).key
     except ValueError as error:
         raise Refused(str(error)) from None
 
@@ -36,7 +37,7 @@ async def timezone(call: Call) -> str:
     await call.app.memory.files.sync(call.chat_id)
     zone = await call.zone()
     unchanged = " The reminders already set keep their own zone; see /reminders." * has_reminders
-    return f"The time zone is now {zone.key}, where it is {moment(time.time(), zone)}.{unchanged}"
+    return f"The time zone is now {zone_name(zone)}, where it is {moment(time.time(), zone)}.{unchanged}"
 
 
 async def persona(call: Call) -> str:
@@ -49,7 +50,7 @@ async def persona(call: Call) -> str:
     await call.require_manager()
     if len(call.text) > PERSONA_LENGTH:
         raise Refused(f"Instructions can have {PERSONA_LENGTH:,} characters. Please shorten them.")
-    text = None if call.text.lower() == "reset" else call.text
+    text = None if call.text.lower() in _RESETS else call.text
     await call.app.database.write(chats.set_option, call.chat_id, "persona", text)
     return "I will follow that in this chat." if text else "This chat is back to my default instructions."
 
@@ -65,6 +66,8 @@ async def reminders(call: Call) -> Outgoing | str:
             await database.write(stored.cancel, chosen)
             waiting.remove(chosen)
             lead = f"Cancelled: {chosen.text}\n\n"
+    elif call.text and call.number(0) is None:
+        lead = "Nothing was changed. To cancel a reminder, press its button.\n\n"
     if not waiting:
         return f"{lead}No reminders are set. Ask in your own words: “remind me on Friday at 9 to call Mai”."
     lines = [f"{number}. {reminder.text} – {reminder.when}" for number, reminder in enumerate(waiting, 1)]

@@ -50,7 +50,7 @@ async def show_memory(call: Call) -> Outgoing:
 
 
 async def remember(call: Call) -> str:
-    texts = [line for line in mask(call.text).splitlines() if line.strip()]
+    texts = [line for line in mask(call.text).splitlines() if any(map(str.isalnum, line))]
     if not texts:
         raise Refused("Say what to remember, for example: /remember I am allergic to sesame")
     if [text.strip() for text in texts] == [MASK]:
@@ -87,7 +87,9 @@ async def show_history(call: Call) -> Outgoing | str:
         raise Refused("Send /history alone. This bot's admins can add a chat's id, which /users shows.")
     if chat_id != call.chat_id:
         await call.require_admin()
-    chat, entries = await call.app.database.read(lambda db: (chats.get(db, chat_id), history.latest(db, chat_id)))
+    chat, entries = await call.app.database.read(lambda db: (chats.find(db, chat_id), history.latest(db, chat_id)))
+    if chat is None:
+        raise Refused(f"I have no chat {chat_id}. /users shows the ids; a group's starts with a minus sign.")
     if not entries:
         return "There is no history yet. A conversation gets its entry after /new or a long pause."
     zone = chat.zone(call.app.settings.timezone)

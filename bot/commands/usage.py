@@ -8,7 +8,7 @@ from bot.commands.call import Call, paged
 from bot.mail.outbox import Outgoing
 from bot.spending import Spent, dollars
 from memory import Db
-from memory.text import day
+from memory.text import day, zone_name
 
 
 async def usage(call: Call) -> Outgoing:
@@ -24,7 +24,7 @@ async def usage(call: Call) -> Outgoing:
         return "\n".join(lines)
 
     def budget(whose: str, amount: float) -> str:
-        limit = f"{dollars(amount)} a day, from midnight ({settings.timezone.key})"
+        limit = f"{dollars(amount)} a day, from midnight ({zone_name(settings.timezone)})"
         return f"{whose} budget is {'unlimited' if math.isinf(amount) else limit}."
 
     def by_user(db: Db) -> list[str]:

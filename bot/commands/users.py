@@ -24,9 +24,13 @@ _WELCOME_GROUP = (
 async def users(call: Call) -> Outgoing | str:
     database, settings = call.app.database, call.app.settings
     if call.verb in ("allow", "deny", "revoke"):
-        if not (chat_id := call.number()):
-            raise Refused(f"Add the numeric id of a user or group, for example: /users {call.verb} 1234")
-        return await database.write(_decide, settings, chat_id, allow=call.verb == "allow")
+        ids = [call.number(position) or 0 for position in range(1, len(call.text.split()))]
+        if not ids or not all(ids):
+            raise Refused(f"Add the numeric id of each user or group, for example: /users {call.verb} 1234 5678")
+        allow = call.verb == "allow"
+        return await database.write(lambda db: "\n".join(_decide(db, settings, id_, allow=allow) for id_ in ids))
+    if call.text and call.number(0) is None:
+        raise Refused("Nothing was changed. Send /users, /users allow 1234 or /users revoke 1234.")
 
     members = await database.read(_members, settings)
     page = paged([f"• {member}: {_ORDER[member.state]}" for member in members], call.number(), "users", size=10)

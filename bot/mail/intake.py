@@ -17,6 +17,7 @@ INCOGNITO_ON = (
     "these messages after a long pause. /incognito or /new ends it."
 )
 INCOGNITO_OFF = "Incognito is off, and I am erasing its messages."
+WORDS_UNREAD = "I did not read the words after /new; send them as a message."
 MANAGERS_ONLY = "Only this group's administrators can do that."
 
 
@@ -90,10 +91,15 @@ def _change_session(db: Db, incoming: Incoming) -> str:
     if toggles and incoming.in_group and not incoming.manages:
         return MANAGERS_ONLY
     session = sessions.current(db, incoming.scope)
+    wish = incoming.text.lower()
+    if toggles and wish not in ("", "on", "off"):
+        return f"Incognito is {'on' if session.incognito else 'off'}. Send /incognito on or off, with no other words."
+    if toggles and wish == ("on" if session.incognito else "off"):
+        return f"Incognito is {wish} already."
     sessions.seal(db, session, incoming.user_id)
+    if not toggles:
+        return " ".join(filter(None, [NEW_SESSION, INCOGNITO_OFF * session.incognito, WORDS_UNREAD * bool(wish)]))
     if session.incognito:
-        return INCOGNITO_OFF if toggles else f"{NEW_SESSION} {INCOGNITO_OFF}"
-    if toggles:
-        sessions.start(db, incoming.scope, incognito=True)
-        return INCOGNITO_ON
-    return NEW_SESSION
+        return INCOGNITO_OFF
+    sessions.start(db, incoming.scope, incognito=True)
+    return INCOGNITO_ON

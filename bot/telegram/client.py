@@ -9,7 +9,7 @@ import structlog
 from telegram import Bot
 from telegram.error import InvalidToken, RetryAfter, TelegramError
 
-from bot.settings import Settings, SetupError
+from bot.settings import ENV_FILE, Settings, SetupError
 from bot.telegram.request import AiohttpRequest
 
 log = structlog.get_logger()
@@ -33,19 +33,20 @@ async def connect(settings: Settings, *, patient: bool = False) -> AsyncIterator
         get_updates_request=request,
     )
     try:
-        await _initialize(bot, url, patient)
+        await _initialize(bot, settings, patient)
         yield bot
     finally:
         await request.shutdown()
 
 
-async def _initialize(bot: Bot, url: str, patient: bool) -> None:
-    failures = 0
+async def _initialize(bot: Bot, settings: Settings, patient: bool) -> None:
+    failures, url, saved = 0, settings.telegram_api_url, settings.data_dir / ENV_FILE
+    where = f" The first run saved its settings in {saved}." * await asyncio.to_thread(saved.exists)
     while True:
         try:
             return await bot.initialize()
         except InvalidToken:  # Its message holds the token.
-            raise SetupError(BAD_TOKEN) from None
+            raise SetupError(BAD_TOKEN + where) from None
         except TelegramError as error:
             problem = f"Cannot reach Telegram at {url}. Check the network and TELEGRAM_API_URL."
             if not patient:

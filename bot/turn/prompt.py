@@ -19,7 +19,7 @@ from catalog import Entry, Json, Request, estimate_tokens
 from memory import Chat, Db, Fact, Message, Session, chats, facts, history, sessions
 from memory.search import Kind
 from memory.secrets import mask
-from memory.text import day, fence, fitting, head, moment, shorten
+from memory.text import day, fence, fitting, head, moment, shorten, zone_name
 
 INSTRUCTIONS = files(__package__).joinpath("prompts/system.md").read_text("utf-8").strip()
 IN_GROUP = "This is a group chat. Each message starts with its speaker's name and id."
@@ -111,7 +111,7 @@ class Prompt:
         room -= estimate_tokens(said)
 
         zone = self.situation.zone
-        last = [f"[Now: {moment(time.time(), zone)}, {zone.key}]", recalled, self._about_pictures(), said]
+        last = [f"[Now: {moment(time.time(), zone)}, {zone_name(zone)}]", recalled, self._about_pictures(), said]
         earlier = self._latest(min(room, self.context_tokens))
         messages = _alternating(
             [(message.role, self._text(message)) for message in earlier] + [("user", "\n".join(filter(None, last)))]

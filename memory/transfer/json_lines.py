@@ -36,6 +36,7 @@ def read(file: IO[str], zone: tzinfo) -> Iterator[Record]:
                     text, at = one_line(fields["content"]), moment(fields["timestamp"], zone)
                     text = text if at else f"[{fields['timestamp']}] {text}"
                     fields = {"type": "entry", "text": text, "at": at}
+                fields["type"] = fields["type"].strip().lower()
                 if fields["type"] not in shapes or fields.get("retired"):
                     continue
                 if header and not fields.get("origin"):

@@ -55,10 +55,9 @@ async def test_slow_or_short_embeddings_are_failures(rig, models):
 async def test_a_key_is_checked_with_its_gateway(rig, gateway):
     assert await rig.chain.check_key(gateway) is None
 
-    variable = rig.catalog.gateways[gateway].key_variable
-    rig.set_up(gateway, **{variable: "mistyped"})
+    rig.set_up(gateway, **{rig.catalog.gateways[gateway].key_variable: "mistyped"})
 
-    assert f"refuses the key; put a working one in {variable}" in await rig.chain.check_key(gateway)
+    assert f"{gateway} refuses the key; copy it again" in await rig.chain.check_key(gateway)
 
 
 async def test_a_wrong_address_is_named(rig, models):

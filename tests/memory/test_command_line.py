@@ -118,3 +118,12 @@ async def test_import_is_kept_when_the_embedding_model_is_down(stopped, models, 
 
     assert status == 0 and "Added 1 message" in out
     assert "The embedding model failed (unavailable)" in err
+
+
+async def test_import_says_when_it_would_not_do_what_was_meant(stopped, tmp_path):
+    file = result_json(tmp_path, "I keep bees")
+    await run(stopped, "import", "--chat", -42, file)
+
+    assert "nothing to consolidate" in await run(stopped, "import", "--chat", -42, "--consolidate", file)
+    status, _, err = await stopped.cli("import", "--chat", 42, file)
+    assert status == 1 and "use --chat -42" in err

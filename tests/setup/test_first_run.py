@@ -43,6 +43,8 @@ async def test_first_run_checks_and_saves_the_answers_and_its_link_makes_one_adm
     await screen.answer("Bot token: ", "123456789:wrong")
     await screen.expect("Telegram refused")
     await screen.answer("Bot token: ", f" {telegram.token} ")
+    await screen.answer("Provider key: ", "gsk_wrong key")
+    await screen.expect("holds a space")
     await screen.answer("Provider key: ", "gsk_wrong")
     await screen.expect("refuses the key")
     await screen.answer("Provider key: ", models.key("groq"))
@@ -74,6 +76,7 @@ async def test_first_run_checks_and_saves_the_answers_and_its_link_makes_one_adm
         ({"REMEMBOT_ADMINS": "an"}, None, "REMEMBOT_ADMINS is not valid"),
         ({"REMEMBOT_DEFAULT_MODEL": "nope"}, None, "REMEMBOT_DEFAULT_MODEL"),
         ({"REMEMBOT_DATA_DIR": __file__}, None, "Set REMEMBOT_DATA_DIR"),
+        ({"REMEMBOT_DATA_DIR": "~no-such-user/data"}, None, "start with ~/"),
         ({}, "[models.x\n", "models.toml"),
     ],
 )

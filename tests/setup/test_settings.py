@@ -58,6 +58,7 @@ def test_environment_outranks_the_local_file_which_outranks_the_saved_one(home, 
     [
         ("TELEGRAM_BOT_TOKEN=hunter2hunter2", "TELEGRAM_BOT_TOKEN is not valid: copy it whole from @BotFather"),
         ("TELEGRAM_API_URL=https://example.org/bot", "without /bot"),
+        ("REMEMBOT_PREMIUM_FOR_ALL=maybe", "it should be a valid boolean"),
         ("REMEMBOT_ADMINS=@an", "numeric Telegram ids"),
         ("REMEMBOT_ALLOWED_USERS=*,7", "numeric Telegram ids"),
         ("REMEMBOT_TIMEZONE=Atlantis", "REMEMBOT_TIMEZONE is not valid"),
