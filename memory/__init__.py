@@ -1,13 +1,14 @@
 """Everything that Remembot stores, and the work that turns conversations into lasting memory."""
 
-from memory import chats, erasure, facts, history, jobs, messages, search, secrets, sessions, state, text
+from memory import chats, facts, history, jobs, messages, search, secrets, sessions, state, text
 from memory.chats import Chat
 from memory.database import Database, Db, StorageError, connect, transaction
 from memory.facts import Fact
+from memory.forgetting import erasure
+from memory.forgetting.scrubbing import ScrubFailed, request_scrub
 from memory.host import Host, Options
 from memory.keeper import Memory
 from memory.messages import Message
-from memory.scrubbing import ScrubFailed, request_scrub
 from memory.sessions import Scope, Session
 
 __all__ = [

@@ -8,13 +8,14 @@ from zoneinfo import ZoneInfo
 import structlog
 
 from catalog import Chain, Entry
-from memory import chats, erasure, jobs, moving, search, sessions
+from memory import chats, jobs, moving, search, sessions
 from memory.consolidation.worker import Worker
 from memory.database import Database
-from memory.erasure import Matches
-from memory.files import Files
+from memory.files.sync import Files
+from memory.forgetting import erasure
+from memory.forgetting.erasure import Matches
+from memory.forgetting.scrubbing import Scrubber, ScrubFailed
 from memory.host import Host, Options
-from memory.scrubbing import Scrubber, ScrubFailed
 
 log = structlog.get_logger()
 

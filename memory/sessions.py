@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from catalog import estimate_tokens
 from memory import chats, jobs, messages, search
 from memory.database import Db
+from memory.forgetting.scrubbing import request_scrub
 from memory.messages import Message
-from memory.scrubbing import request_scrub
 from memory.text import fitting
 
 CONTEXT_MESSAGES = 200

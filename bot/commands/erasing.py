@@ -8,7 +8,7 @@ from bot.commands.call import Call, counted
 from bot.mail.channel import Refused
 from bot.mail.outbox import Outgoing
 from memory import ScrubFailed, chats, erasure
-from memory.erasure import Matches
+from memory.forgetting.erasure import Matches
 from memory.text import one_line, shorten
 
 T = TypeVar("T")

@@ -12,9 +12,10 @@ from typing import BinaryIO
 
 from bot.app import LOCK_FILE, folder_lock
 from bot.settings import ENV_FILE
-from memory import Chat, Db, StorageError, chats, connect, history, memory_file, transaction
+from memory import Chat, Db, StorageError, chats, connect, history, transaction
 from memory.database import FILE_NAME, make_private, migrations
-from memory.files import MEMORY
+from memory.files import memory_file
+from memory.files.sync import MEMORY
 
 MARK = b"Remembot backup"
 """The zip's comment."""

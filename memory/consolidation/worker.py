@@ -12,7 +12,7 @@ from memory import jobs
 from memory.consolidation import piece, save_memory, tidy
 from memory.consolidation.piece import Piece
 from memory.database import Database
-from memory.files import Files
+from memory.files.sync import Files
 from memory.host import Host, Options
 from memory.jobs import Job
 

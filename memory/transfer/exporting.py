@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from memory import chats, facts, history, memory_file
+from memory import chats, facts, history
 from memory.database import Db
+from memory.files import memory_file
 from memory.messages import Message
 
 VERSION = 1

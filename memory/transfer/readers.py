@@ -10,7 +10,7 @@ from datetime import tzinfo
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from memory import memory_file
+from memory.files import memory_file
 from memory.text import decode
 from memory.transfer import json_lines, notes, telegram_export
 from memory.transfer.records import ImportedFact, Record, UnreadableImport

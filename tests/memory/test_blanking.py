@@ -5,8 +5,9 @@ import random
 
 import pytest
 
-from memory import Database, blanking
-from memory.scrubbing import Scrubber, request_scrub
+from memory import Database
+from memory.forgetting import blanking
+from memory.forgetting.scrubbing import Scrubber, request_scrub
 from tests.harness import Installation
 
 OWNERS = range(6)

@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
-from memory import files, history, memory_file
+from memory import history
+from memory.files import memory_file
+from memory.files import sync as files
 from tests.fakes.models import hang, save_memory
 from tests.harness import USER, eventually
 from tests.memory.steps import FIRST, alerts, learn, prompt, queue, saves

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalog import Reply, ToolCall, WrongAnswer
-from memory import Chat, Fact, facts, memory_file
+from memory import Chat, Fact, facts
 from memory.consolidation.save_memory import verify
+from memory.files import memory_file
 from memory.secrets import MASK, mask
 from memory.text import one_line
 

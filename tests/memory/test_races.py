@@ -8,7 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from memory import scrubbing, sessions
+from memory import sessions
+from memory.forgetting import scrubbing
 from tests.fakes.models import hang, say
 from tests.harness import USER, eventually
 from tests.memory.steps import alerts, on_save, press, saves

@@ -4,9 +4,10 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from memory import chats, history, memory_file, messages, search
+from memory import chats, history, messages, search
 from memory.database import Database, Db
-from memory.scrubbing import request_scrub
+from memory.files import memory_file
+from memory.forgetting.scrubbing import request_scrub
 
 _TEXTS = {
     "facts": "text",

@@ -14,9 +14,10 @@ from zoneinfo import ZoneInfo
 
 import structlog
 
-from memory import chats, facts, history, memory_file
+from memory import chats, facts, history
 from memory.chats import Chat
 from memory.database import Database, Db
+from memory.files import memory_file
 from memory.host import Host
 from memory.text import day
 

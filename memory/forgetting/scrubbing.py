@@ -7,9 +7,11 @@ import time
 import uuid
 from subprocess import DEVNULL
 
-from memory import blanking, state
+from memory import state
 from memory.database import FILE_NAME, Database, Db
+from memory.forgetting import blanking
 
+LONGEST_PAUSE = 1
 READER_TRIES = 100
 _NEEDED = "scrub_needed"
 
@@ -42,8 +44,8 @@ class Scrubber:
                 await (self._blank() if await database.read(blanking.suits) else self._rebuild())
             except sqlite3.OperationalError as error:
                 raise ScrubFailed(str(error)) from error
-            finally:  # However often people erase, scrubbing gets half of the time at most.
-                self._not_before = 2 * time.monotonic() - started
+            finally:  # However often people erase, other work gets its share between scrubs.
+                self._not_before = time.monotonic() + min(time.monotonic() - started, LONGEST_PAUSE)
             await database.write(lambda db: state.get(db, _NEEDED) == request and state.remove(db, _NEEDED))
 
     async def _blank(self) -> None:

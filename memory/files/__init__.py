@@ -1,0 +1,1 @@
+"""MEMORY.md and HISTORY.md: the files that people read, and edit."""

@@ -1,0 +1,1 @@
+"""Forgetting for real: out of the tables and the index, and then out of the database file."""
