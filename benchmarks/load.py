@@ -16,7 +16,7 @@ import aiohttp
 from aiohttp.test_utils import unused_port
 
 from benchmarks import width
-from benchmarks.rig import p95, rig
+from benchmarks.rig import FIRST, p95, rig
 from tests.fakes.models import error, save_memory
 from tests.harness import eventually
 
@@ -46,7 +46,7 @@ async def crowd(_):
 
 
 async def new(_):
-    """500 chats send /new at once, with a Groq that takes 0.3 s and keeps its free plan's rate."""
+    """500 chats send /new at once. Groq takes 0.3 s and keeps its free plan's rate; the next model takes 1 s."""
     async with rig() as bot:
         asked, busy = [], []
 
@@ -62,6 +62,7 @@ async def new(_):
 
         for model in ("gpt-oss-120b", "qwen3.8-27b", "gpt-oss-20b"):
             bot.models.always(model, groq)
+        bot.models.always(FIRST, lambda call: asyncio.sleep(1) if "save_memory" in call.tools else None)
         await warm(bot, **bot.models.env("groq"))
         chats = crowd_of(bot, 500)
         await asyncio.gather(*map(bot.turn, chats))

@@ -50,14 +50,28 @@ async def measure(bot, command):
     turns = await spaced(lambda: bot.turn(chat), ROUNDS // 2)
     found["First visible word, ms"] = 1000 * median(word for word, _ in turns)
 
+    return found | await burst(bot, "100 chats at once")
+
+
+async def burst(bot, name):
+    bot.models.words, bot.models.pause = 200, 0.01
     await asyncio.sleep(3)
     cpu = bot.cpu()
-    burst = await asyncio.gather(*(bot.turn(telegram.private(user)) for user in range(200, 300)))
-    found["100 chats at once: p95, s"] = p95([times[1] for times in burst if times])
-    found["100 chats at once: lost"] = burst.count(None)
-    found["100 chats at once: CPU per turn, ms"] = 1000 * (bot.cpu() - cpu) / len(burst)
-    models.words, models.pause = 12, 0
-    return found
+    turns = await asyncio.gather(*(bot.turn(bot.telegram.private(user)) for user in range(200, 300)))
+    bot.models.words, bot.models.pause = 12, 0
+    return {
+        f"{name}: p95, s": p95([times[1] for times in turns if times]),
+        f"{name}: lost": turns.count(None),
+        f"{name}: CPU per turn, ms": 1000 * (bot.cpu() - cpu) / len(turns),
+    }
+
+
+async def unlimited():
+    """Remembot on the peers' terms, with no limit on sending."""
+    async with rig(flood=0) as bot:
+        await bot.launch()
+        await bot.turn(bot.telegram.private(100))
+        return await burst(bot, "Remembot's 100 chats with REMEMBOT_SEND_RATE=0")
 
 
 async def fail_over(bot, command, behaviour, limit):
@@ -75,7 +89,7 @@ async def fail_over(bot, command, behaviour, limit):
 async def main(commands, hang_limit):
     table, hanging = {}, {}
     async with AsyncExitStack() as stack:
-        # Peers lose replies to Telegram's flood limits, so only Remembot is held to them.
+        # Only Remembot is held to Telegram's flood limits, so that guesses about them cannot hurt a peer.
         bots = {name: await stack.enter_async_context(rig(flood=int(not commands[name]))) for name in commands}
         for name, bot in bots.items():
             table[name] = await measure(bot, commands[name])
@@ -96,6 +110,8 @@ async def main(commands, hang_limit):
 
     rows = map(row, table["Remembot"])
     print(tabulate(rows, ["", *table, "Best peer ÷ Remembot"], "github", disable_numparse=True))
+    for work, figure in (await unlimited()).items():
+        print(f"{work} {figure:.1f}")
 
 
 if __name__ == "__main__":

@@ -198,7 +198,8 @@ def failure(route, fail):
         return {"type": "error", "error": {"type": fail.code or "api_error", "message": fail.message}}
     if route.startswith("gemini"):
         return {"error": {"code": fail.status, "message": fail.message, "status": fail.code or "UNKNOWN"}}
-    details = {"message": fail.message, "type": "invalid_request_error", "code": fail.code}
+    kind = "server_error" if fail.status >= 500 else "invalid_request_error"
+    details = {"message": fail.message, "type": kind, "code": fail.code}
     if fail.failed_generation is not None:
         details["failed_generation"] = fail.failed_generation
     return {"error": details}
