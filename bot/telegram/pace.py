@@ -52,16 +52,21 @@ class Pace:
         self._scale = scale or 1
         self._chats: dict[int, _Chat] = {}
         self._calls: deque[float] = deque(maxlen=OVERALL[0])
+        self._queues = asyncio.Lock(), asyncio.Lock()
         self._turn = asyncio.Lock()
         self._swept = self._now()
 
-    async def message(self, chat_id: int) -> None:
-        """Waits, first come first served, until a final send or edit may go. Yields only if it must wait."""
+    async def message(self, chat_id: int, *, from_model: bool = False) -> None:
+        """Waits until a final send or edit may go. Yields only if it must wait.
+
+        Models' replies and the bot's own words queue apart and take turns, so a crowd of one does not hold up
+        the other.
+        """
         chat = self._chat(chat_id)
         chat.waiting += 1
         try:
             async with chat.turn:
-                while not await self._take(chat, chat_id):
+                while not await self._take(chat, chat_id, from_model):
                     wait = self._chat_wait(chat, chat_id)
                     await asyncio.sleep(wait / self._scale)
         finally:
@@ -85,7 +90,7 @@ class Pace:
                 chat.due - (GROUP_PREVIEW_BURST - 1) - now,
                 chat.previews_due - (GROUP_PREVIEW_BURST - 1) * GROUP_PREVIEW_SECONDS - now,
             ]
-        if self._turn.locked() or max(waits) > 0:
+        if any(queue.locked() for queue in self._queues) or max(waits) > 0:
             return False
         if chat_id < 0:
             chat.count_message(now)
@@ -99,13 +104,13 @@ class Pace:
         chat = self._chat(chat_id)
         chat.held_until = max(chat.held_until, self._now() + seconds * self._scale)
 
-    async def _take(self, chat: _Chat, chat_id: int) -> bool:
+    async def _take(self, chat: _Chat, chat_id: int, from_model: bool) -> bool:
         """Only a chat that is free to send queues for the overall rate, so it holds up no other."""
         if self._chat_wait(chat, chat_id) > 0:
             return False
         if self._lifted:
             return True
-        async with self._turn:
+        async with self._queues[from_model], self._turn:
             if (wait := _wait(self._calls, OVERALL, self._now())) > 0:
                 await asyncio.sleep(wait / self._scale)
             if chat.held_until > (now := self._now()):

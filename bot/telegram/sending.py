@@ -126,7 +126,7 @@ class Sender:
         while post and doubt < 2 * DOUBT_LIMIT:
             if doubt >= DOUBT_LIMIT:
                 post = Post(scope=post.scope, piece=plain(UNCONFIRMED)[0])
-            await self._pace.message(chat_id)
+            await self._pace.message(chat_id, from_model=parcel.outgoing.markdown)
             try:
                 await post.send(self._bot)
                 return

@@ -72,8 +72,12 @@ class Reader:
             chat = Chat.de_json(stop["chat"])
             asker = _from(chat, chat, stop.get("message_thread_id") or 0)
             incoming = replace(asker, command="stop", text=str(stop["draft_id"]), pressed=True)
-        # Update ids start again at random after a quiet week, so the id alone is no proof of a repeat.
-        return incoming and replace(incoming, key=f"{update.update_id}/{incoming.scope.chat_id}/{incoming.message_id}")
+        if incoming is None:
+            return None
+        # Update ids start again after a quiet week, or with another bot, so the id alone is no proof of a repeat.
+        shown = update.effective_message
+        key = f"{update.update_id}/{incoming.scope.chat_id}/{incoming.message_id}/{shown and shown.date.timestamp()}"
+        return replace(incoming, key=key)
 
     def _message(self, message: Message, *, edited: bool) -> Incoming | None:
         sender = message.sender_chat or message.from_user

@@ -39,10 +39,13 @@ async def scrubbed(bot):
     await bot.app.memory.scrubber.scrub()
 
 
-async def test_a_new_bot_that_reuses_message_ids_loses_no_message(bot, chat):
-    await chat.ask("Hello, first bot", date=time.time() - 100)
+async def test_a_new_bot_that_reuses_message_ids_loses_no_message(bot, chat, telegram):
+    chat.send("Hello, first bot", date=time.time() - 100)
+    first_update = telegram.updates.pending[0]["update_id"]
     await bot.settled()
-    chat._ids = itertools.count(1)
+    await bot.stop()
+    chat._ids, telegram.updates.ids = itertools.count(1), itertools.count(first_update)
+    await bot.start()
     chat.visible.clear()
 
     await chat.ask("I am allergic to sesame")

@@ -147,3 +147,17 @@ def test_greedy_senders_on_an_uneven_network_never_meet_a_flood_limit(run, chats
 
     run(scene())
     assert min(map(arrived.count, chats)) > 20
+
+
+@pytest.mark.parametrize("from_model", [True, False])
+def test_a_crowd_of_one_kind_does_not_hold_up_the_other(run, from_model):
+    async def behind_a_crowd(pace):
+        crowd = asyncio.gather(*(pace.message(chat, from_model=not from_model) for chat in range(1, 500)))
+        await asyncio.sleep(0)
+        start = time.monotonic()
+        await pace.message(500, from_model=from_model)
+        waited = time.monotonic() - start
+        await crowd
+        return round(waited)
+
+    assert run(behind_a_crowd(Pace())) == 1
