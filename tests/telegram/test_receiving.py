@@ -145,13 +145,20 @@ async def test_a_message_that_kills_the_bot_is_set_aside_and_a_bystander_is_not(
     await models.until(lambda: models.calls)
     other.send("innocent")
     await models.until(lambda: len(models.calls) == 2)
-    for _ in range(6):
-        await bot.stop()
-        models.calls.clear()
-        await bot.start()
-        await models.until(lambda: models.calls)
-        if bot.sql("SELECT 1 FROM inbox WHERE chat_id = ? AND crashes = 2", OTHER):
-            models.default = lambda call: hang() if "poison" in call.last else usual(call)
+
+    def crashes(*chats):
+        return sum(count for chat_id, count in bot.sql("SELECT chat_id, crashes FROM inbox") if chat_id in chats)
+
+    for total in (2, 4, 5):  # From their third restart on, suspects run one at a time.
+        await bot.restart()
+        await eventually(lambda total=total: crashes(chat.id, OTHER) >= total)
+        await asyncio.sleep(0.05)
+        assert crashes(chat.id, OTHER) == total
+    await bot.stop()
+    models.default = lambda call: hang() if "poison" in call.last else usual(call)
+    for count in range(crashes(chat.id) + 1, 7):
+        await bot.restart()
+        await eventually(lambda count=count: crashes(chat.id) == count)
     await bot.restart()
     await bot.settled()
 
