@@ -129,8 +129,11 @@ class FakeTelegram:
 
     @property
     def refusals(self):
-        """The calls that broke one of Telegram's rules. Injected faults are not among them."""
-        return [call for call in self.calls if call.refusal]
+        """The calls that broke one of Telegram's rules. Injected faults are not among them.
+
+        Nor is an edit that changed nothing, which is what a reply is when its last preview was complete.
+        """
+        return [call for call in self.calls if call.refusal and "not modified" not in call.refusal]
 
     def fail(self, method, fault, times=1, *, after=0, chat=None, retry_after=1):
         """Spoils `times` calls of `method` (None: all, until `heal`), once `after` calls have passed.

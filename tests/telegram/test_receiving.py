@@ -162,7 +162,7 @@ async def test_a_message_that_kills_the_bot_is_set_aside_and_a_bystander_is_not(
     await bot.restart()
     await bot.settled()
 
-    assert (chat.texts, other.texts) == ([SET_ASIDE], ["Re: innocent"])
+    assert (chat.texts, set(other.texts)) == ([SET_ASIDE], {"Re: innocent"})  # A restart may catch it in mid-send.
 
 
 async def test_stalled_polling_is_reported_and_recovers(unstarted, monkeypatch, telegram, chat, admin):
