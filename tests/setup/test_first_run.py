@@ -2,7 +2,9 @@ import asyncio
 import os
 import pty
 import re
+import signal
 import stat
+import termios
 from contextlib import suppress
 
 import pytest
@@ -106,3 +108,19 @@ async def test_terminal_chat_has_the_same_turn_commands_and_memory_without_a_tok
     assert "- Keeps bees in Porto" in process.file(0, "MEMORY.md").read_text()
     assert process.entries(0) == ["Talked about bees."]
     assert not process.telegram.calls
+
+
+async def test_terminal_chat_streams_edits_lines_and_leaves_the_terminal_as_it_was(process, models):
+    screen = Screen()
+    before = termios.tcgetattr(screen.device)
+    terminal = dict.fromkeys(("stdin", "stdout", "stderr"), screen.device)
+    process.process = await process.spawn("chat", start_new_session=True, **terminal)
+
+    await screen.answer("> ", "bes\x02e")  # Ctrl-B moves one character back.
+    await screen.expect(r"Hello from the model\.\s+(\x1b\S*)?> ")
+    process.process.send_signal(signal.SIGINT)
+
+    assert await process.process.wait() == 1
+    assert models.calls[-1].last.endswith("\nbees")
+    assert termios.tcgetattr(screen.device) == before
+    assert screen.shown.count("Hello from the model.") == 1
