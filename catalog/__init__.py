@@ -3,13 +3,12 @@
 from catalog.chain import Chain
 from catalog.entries import CatalogError, Entry, Gateway
 from catalog.exchange import Answer, Attempt, Json, NoModelAnswered, Reply, Request, ToolCall, WrongAnswer
-from catalog.policy import CHAT, KEY_CHECK, MEMORY, Policy
+from catalog.policy import CHAT, MEMORY, Policy
 from catalog.routes import Catalog
 from catalog.text import estimate_tokens, strip_reasoning
 
 __all__ = [
     "CHAT",
-    "KEY_CHECK",
     "MEMORY",
     "Answer",
     "Attempt",

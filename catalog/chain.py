@@ -123,15 +123,19 @@ class Chain:
             vectors += (await self._walk(route, policy, lambda entry: _Errand(partial(send, entry)), payer)).value
         return vectors
 
+    async def probe(self, route: Sequence[Entry]) -> None:
+        """The smallest request that shows whether one of these models answers. Raises NoModelAnswered."""
+        request = Request(messages=[{"role": "user", "content": "Say OK."}])
+        await self.walk(route, KEY_CHECK, compose=lambda *_: request, accept=lambda _: None)
+
     async def check_key(self, gateway_name: str) -> str | None:
         """None if the gateway takes its key, else one line with the cause and the remedy."""
         gateway = self.catalog.gateways[gateway_name]
         route = sorted((entry for entry in self.catalog.choices() if entry.gateway == gateway_name), key=price)
         if not route:
             return f"No model on {gateway_name} is set up; set {gateway.key_variable}."
-        request = Request(messages=[{"role": "user", "content": "Say OK."}])
         try:
-            await self.walk(route[:1], KEY_CHECK, compose=lambda *_: request, accept=lambda _: None)
+            await self.probe(route[:1])
         except NoModelAnswered as failed:
             if (outcome := failed.outcomes[0]) not in ("empty", "rate_limited"):
                 trouble = f"No answer from {gateway_name} ({outcome}); check the network and try again."

@@ -11,7 +11,7 @@ import structlog
 from bot import access
 from bot.ops.report import RESTING, RETRY
 from bot.settings import Settings
-from catalog import KEY_CHECK, NoModelAnswered, Request
+from catalog import NoModelAnswered
 from memory import Db, chats, state
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ log = structlog.get_logger()
 
 TICK_SECONDS = 1
 _NOTICE = "notice:"
-_PROBE = Request(messages=[{"role": "user", "content": "Say OK."}])
 
 
 async def keep_in_touch(app: "App") -> None:
@@ -82,4 +81,4 @@ async def _review_model(app: "App", incident: str, name: str) -> None:
     elif talkers := [entry for entry in entries if entry.kind == "chat"]:
         route = sorted(talkers, key=lambda entry: entry.output_price or 0)[:2]
         with suppress(NoModelAnswered):
-            await app.chain.walk(route, KEY_CHECK, compose=lambda *_: _PROBE, accept=lambda _: None)
+            await app.chain.probe(route)

@@ -190,8 +190,8 @@ def _attachment(message: Message) -> Attachment | None:
         photo = [message.photo[0], *(p for p in message.photo if max(p.width, p.height) <= PICTURE_SIDE)][-1]
         return Attachment(kind="photo", file_id=photo.file_id, name="photo", mime_type="image/jpeg")
     if sound := message.voice or message.audio or message.video_note:
-        # Transcribers go by the extension, and refuse Telegram's own ".oga".
-        suffix = PurePosixPath(getattr(sound, "file_name", None) or "").suffix.lower().replace(".oga", ".ogg")
+        # Transcribers go by the extension.
+        suffix = PurePosixPath(getattr(sound, "file_name", None) or "").suffix.lower()
         usual = ".ogg" if message.voice else ".mp3" if message.audio else ".mp4"
         duration = sound.duration
         return Attachment(

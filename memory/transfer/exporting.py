@@ -12,8 +12,8 @@ from memory import chats, facts, history
 from memory.database import Db
 from memory.files import memory_file
 from memory.messages import Message
+from memory.transfer.records import EXPORT_VERSION
 
-VERSION = 1
 _NOT_INCOGNITO = "NOT EXISTS (SELECT 1 FROM sessions WHERE id = session_id AND incognito)"
 _QUERIES = {
     "chat": "SELECT title, model, persona, timezone FROM chats WHERE id = ?",
@@ -44,7 +44,7 @@ def export_chat(db: Db, chat_id: int, path: Path, default_zone: ZoneInfo) -> Non
 
 
 def _records(db: Db, chat_id: int) -> Iterator[dict[str, Any]]:
-    yield {"type": "remembot-export", "version": VERSION, "chat_id": chat_id}
+    yield {"type": "remembot-export", "version": EXPORT_VERSION, "chat_id": chat_id}
     for kind, query in _QUERIES.items():
         for row in db.execute(query, (chat_id,)):
             yield {"type": kind, **row} | ({"retired": bool(row["retired"])} if kind == "fact" else {})

@@ -10,9 +10,16 @@ from pydantic_core import from_json
 
 from memory.text import one_line
 from memory.transfer.notes import moment
-from memory.transfer.records import LATEST_TIME, ImportedEntry, ImportedFact, ImportedMessage, Record, UnreadableImport
+from memory.transfer.records import (
+    EXPORT_VERSION,
+    LATEST_TIME,
+    ImportedEntry,
+    ImportedFact,
+    ImportedMessage,
+    Record,
+    UnreadableImport,
+)
 
-EXPORT_VERSION = 1
 MAX_LINE_CHARACTERS = 20_000_000
 
 
