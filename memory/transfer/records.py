@@ -32,6 +32,6 @@ class ImportedEntry:
 
 Record = ImportedMessage | ImportedFact | ImportedEntry
 
-# The start of the year 9000. A later time could not be shown as a date in every zone.
 EXPORT_VERSION = 1
+# The start of the year 9000. A later time could not be shown as a date in every zone.
 LATEST_TIME = 221_845_392_000
