@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from pathlib import Path
 
 import filelock
@@ -90,10 +90,8 @@ class App:
         async with Database.open(settings.data_dir) as database:
             app = cls(settings, catalog, database, options or cls.options(settings))
             app.incidents = set(await database.read(state.starting_with, INCIDENT))
-            try:
+            async with aclosing(app.chain):
                 yield app
-            finally:
-                await app.chain.close()
 
     async def run(self) -> None:
         """The background work of the process that holds the folder's lock. Runs until cancelled."""

@@ -1,10 +1,10 @@
 """Model entries, their gateways, and the chain that walks them."""
 
-from catalog.chain import Chain
-from catalog.entries import CatalogError, Entry, Gateway
+from catalog.chain.policy import CHAT, MEMORY, Policy
+from catalog.chain.walker import Chain
 from catalog.exchange import Answer, Attempt, Json, NoModelAnswered, Reply, Request, ToolCall, WrongAnswer
-from catalog.policy import CHAT, MEMORY, Policy
-from catalog.routes import Catalog
+from catalog.models.entries import CatalogError, Entry, Gateway
+from catalog.models.routes import Catalog
 from catalog.text import estimate_tokens, strip_reasoning
 
 __all__ = [

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from catalog.entries import Entry
+from catalog.models.entries import Entry
 
 Json = Mapping[str, Any]
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from bot.ops import doctor as checks
 from bot.ops.finding import Finding
 from bot.settings import Config
 from bot.telegram import checks as telegram
-from catalog import CatalogError, library
+from catalog import CatalogError
 
 _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
@@ -46,8 +46,6 @@ async def _examine(config: Config) -> list[Finding]:
         rows, of_models = await checks.examine_models(catalog, default)
     except CatalogError as error:
         rows, of_models = [], [Finding("FAIL", str(error))]
-    finally:
-        await library.close()
     await asking
     if rows:
         click.echo(f"\n{tabulate(rows, checks.COLUMNS, disable_numparse=True)}\n")

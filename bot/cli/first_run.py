@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import aclosing
 
 import click
 from dotenv import set_key
@@ -65,11 +66,9 @@ def _check_key(config: Config, key: str) -> str:
         """There is no database yet."""
 
     async def try_it() -> str | None:
-        chain = Chain(settings.configure({**config.variables, variable: key}).catalog(), unrecorded)
-        try:
+        with_key = settings.configure({**config.variables, variable: key}).catalog()
+        async with aclosing(Chain(with_key, unrecorded)) as chain:
             return await chain.check_key(name)
-        finally:
-            await chain.close()
 
     click.echo(f"Checking it with {name}…")
     if problem := asyncio.run(try_it()):

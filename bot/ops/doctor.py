@@ -1,6 +1,5 @@
 """The doctor's checks of the data folder and the models. They change nothing and create nothing."""
 
-import asyncio
 import os
 import shutil
 import sqlite3
@@ -95,12 +94,10 @@ def _examine_database(path: Path, settings: Settings, stored: Stored, running: b
 
 
 async def examine_models(catalog: Catalog, default: Entry) -> tuple[list[list[str]], list[Finding]]:
-    """A row of `COLUMNS` for each model of the consolidation chain. All are asked at the same time."""
+    """A row of `COLUMNS` for each model of the consolidation chain."""
     with_all_keys = {name: replace(gateway, is_set_up=True) for name, gateway in catalog.gateways.items()}
     chain = replace(catalog, gateways=with_all_keys).memory_route(default)
-    usable = [entry for entry in chain if catalog.usable(entry)]
-    results = await asyncio.gather(*(trial.try_model(catalog, entry) for entry in usable))
-    trials = dict(zip(usable, results, strict=True))
+    trials = await trial.try_models(catalog, [entry for entry in chain if catalog.usable(entry)])
 
     rows, problems = [], []
     for entry in chain:

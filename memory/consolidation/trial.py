@@ -1,6 +1,8 @@
 """A trial consolidation: the real prompt and verifier on a made-up chat. Nothing is stored."""
 
+import asyncio
 import time
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
@@ -34,20 +36,25 @@ class Trial:
     """How many of `DETAILS` the model kept; None if it made no valid call."""
 
 
-async def try_model(catalog: Catalog, entry: Entry) -> Trial:
-    attempts: list[Attempt] = []
+async def try_models(catalog: Catalog, entries: list[Entry]) -> dict[Entry, Trial]:
+    """Asks each by itself, and all at the same time."""
+    attempts: dict[Entry, list[Attempt]] = {entry: [] for entry in entries}
 
     async def note(attempt: Attempt) -> None:
-        attempts.append(attempt)
+        attempts[attempt.entry].append(attempt)
 
-    try:
-        answer = await Chain(catalog, note).walk(
-            [entry], replace(MEMORY, pauses=(1,)), compose=_piece().compose, accept=save_memory.verify
-        )
-    except NoModelAnswered:
-        return Trial(attempts=attempts, details=None)
-    kept = " ".join([answer.value.entry, *answer.value.facts]).lower()
-    return Trial(attempts=attempts, details=sum(detail in kept for detail in DETAILS))
+    async def try_one(entry: Entry) -> Trial:
+        try:
+            answer = await chain.walk(
+                [entry], replace(MEMORY, pauses=(1,)), compose=_piece().compose, accept=save_memory.verify
+            )
+        except NoModelAnswered:
+            return Trial(attempts=attempts[entry], details=None)
+        kept = " ".join([answer.value.entry, *answer.value.facts]).lower()
+        return Trial(attempts=attempts[entry], details=sum(detail in kept for detail in DETAILS))
+
+    async with aclosing(Chain(catalog, note)) as chain:
+        return dict(zip(entries, await asyncio.gather(*map(try_one, entries)), strict=True))
 
 
 def _piece() -> Piece:

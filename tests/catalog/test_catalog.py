@@ -4,7 +4,8 @@ from datetime import date
 
 import pytest
 
-from catalog import Catalog, CatalogError, routes
+from catalog import Catalog, CatalogError
+from catalog.models import routes
 
 PROVIDERS = ("ANTHROPIC", "OPENAI", "GEMINI", "DEEPSEEK", "GROQ", "XAI", "MISTRAL")
 ALL_KEYS = {f"{name}_API_KEY": f"secret-{name}" for name in PROVIDERS}

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from catalog import estimate_tokens, strip_reasoning
-from catalog.recovery import recover
 from catalog.text import VisibleText
+from catalog.wire.recovery import recover
 from tests.catalog.rig import BEES, SAVE_MEMORY
 
 ARGUMENTS = json.dumps(BEES)

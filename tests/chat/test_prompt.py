@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bot.turn.prompt import Prompt, Situation
 from catalog import Entry
-from catalog.messages import size
+from catalog.wire.messages import size
 from memory import Chat, Fact, Message, Scope, Session, history
 from tests.fakes import model_requests
 

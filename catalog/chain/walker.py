@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic
 
-from catalog import library, wire
-from catalog.asking import Asking
-from catalog.entries import Entry
+from catalog.chain.asking import Asking
+from catalog.chain.health import Health
+from catalog.chain.policy import KEY_CHECK, SPEECH, Policy
 from catalog.exchange import Answer, Attempt, NoModelAnswered, Reply, Request, T
-from catalog.failures import OF_GATEWAY, PASSING, RETRIED, WRONG, Failure, remedy
-from catalog.health import Health
-from catalog.policy import KEY_CHECK, SPEECH, Policy
-from catalog.routes import Catalog, distinct, price
+from catalog.models.entries import Entry
+from catalog.models.routes import Catalog, distinct, price
 from catalog.text import estimate_tokens
+from catalog.wire import calls, library
+from catalog.wire.failures import OF_GATEWAY, PASSING, RETRIED, WRONG, Failure, remedy
 
 STREAMS = 8
 EMBEDDING_BATCH = 96
@@ -25,7 +25,7 @@ EMBEDDING_BATCH = 96
 class _Errand(Generic[T]):
     """What to ask of one model, and how to change it after a failure (true if it changed)."""
 
-    send: Callable[[wire.Meter], Awaitable[T]]
+    send: Callable[[calls.Meter], Awaitable[T]]
     adapt: Callable[[Failure], bool] = lambda _: False
 
 
@@ -46,7 +46,7 @@ class Chain:
             self._loading = self._loading or asyncio.get_running_loop().run_in_executor(None, library.load)
             await asyncio.shield(self._loading)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await library.close()
 
     def resting(self) -> dict[str, float]:
@@ -92,9 +92,9 @@ class Chain:
     async def transcribe(self, audio: bytes, file_name: str, *, seconds: float, payer: int | None) -> str:
         """The words in `seconds` of audio; empty if there are none. Raises NoModelAnswered."""
 
-        async def send(entry: Entry, meter: wire.Meter) -> str:
+        async def send(entry: Entry, meter: calls.Meter) -> str:
             meter.audio_seconds = seconds
-            return await wire.transcribe(entry, self.catalog.gateways[entry.gateway], audio, file_name, meter)
+            return await calls.transcribe(entry, self.catalog.gateways[entry.gateway], audio, file_name, meter)
 
         route = self.catalog.speech_route()
         return (await self._walk(route, SPEECH, lambda entry: _Errand(partial(send, entry)), payer)).value
@@ -111,10 +111,10 @@ class Chain:
         There is no fallback, since another model's vectors could not be compared with the stored ones.
         """
 
-        async def send(entry: Entry, meter: wire.Meter) -> list[list[float]]:
+        async def send(entry: Entry, meter: calls.Meter) -> list[list[float]]:
             inputs = [text[: entry.context] or " " for text in texts[len(vectors) :][:EMBEDDING_BATCH]]
             meter.estimated_in = sum(map(estimate_tokens, inputs))
-            return await wire.embed(entry, self.catalog.gateways[entry.gateway], inputs, meter)
+            return await calls.embed(entry, self.catalog.gateways[entry.gateway], inputs, meter)
 
         route = [replace(self.catalog.embedding, time_limit=None)] if self.catalog.embedding else []
         policy = Policy(purpose="embedding", pauses=(), time_limit=timeout)
@@ -188,7 +188,7 @@ class Chain:
             await asyncio.sleep(pause)
 
     async def _attempt(self, entry: Entry, policy: Policy, errand: _Errand[T], payer: int | None, seconds: float) -> T:
-        started, meter, outcome, status = time.monotonic(), wire.Meter(), "cancelled", None
+        started, meter, outcome, status = time.monotonic(), calls.Meter(), "cancelled", None
         try:
             async with asyncio.timeout(seconds):
                 value = await errand.send(meter)

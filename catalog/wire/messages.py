@@ -7,8 +7,8 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from catalog.entries import Entry
 from catalog.exchange import Json, Reply, Request, ToolCall
+from catalog.models.entries import Entry
 from catalog.text import estimate_tokens, strip_reasoning
 
 PRIVATE = "for_same_model"

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic
 
-from catalog import messages, wire
-from catalog.entries import Entry, Gateway
+from catalog.chain.health import Health
 from catalog.exchange import Reply, Request, T, WrongAnswer
-from catalog.failures import Failure
-from catalog.health import Health
-from catalog.recovery import recover
+from catalog.models.entries import Entry, Gateway
 from catalog.text import strip_reasoning
+from catalog.wire import calls, messages
+from catalog.wire.failures import Failure
+from catalog.wire.recovery import recover
 
 SHRINKS = 3
 SMALLEST_LIMIT = 500
@@ -42,7 +42,7 @@ class Asking(Generic[T]):
     def _refuses(self, kind: str) -> bool:
         return (self.entry.target, kind) in self.health.refusals
 
-    async def send(self, meter: wire.Meter) -> T:
+    async def send(self, meter: calls.Meter) -> T:
         """The accepted answer. Raises Failure, or TimeoutError if a stream falls silent."""
         meter.estimated_in = self._size
         try:
@@ -92,17 +92,17 @@ class Asking(Generic[T]):
         fits = self._size + self._max_tokens <= min(limit, refused - 1)
         return self._size < before or (worth_resending and fits)
 
-    async def _exchange(self, meter: wire.Meter) -> Reply:
+    async def _exchange(self, meter: calls.Meter) -> Reply:
         # Noted now, because another walk may learn the same lesson while this request is out.
         self._sent_without = without = {kind for kind in ("no_forcing", "no_tools") if self._refuses(kind)}
         request = messages.without_tools(self._request) if "no_tools" in without else self._request
-        arguments = wire.chat_arguments(
+        arguments = calls.chat_arguments(
             self.entry, self.gateway, request, self._max_tokens, force="no_forcing" not in without
         )
         if self.on_text is None or self.streams.locked():
-            return await wire.complete(self.entry, arguments, meter)
+            return await calls.complete(self.entry, arguments, meter)
         async with self.streams:
-            return await wire.stream(self.entry, arguments, meter, self.on_text, self.silence)
+            return await calls.stream(self.entry, arguments, meter, self.on_text, self.silence)
 
     def _recovered(self, text: str, *, cut_off: bool) -> Reply | None:
         function = messages.forced_function(self._request)

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from catalog.entries import CatalogError, Entry, Gateway
-from catalog.files import PROTOCOLS, Table, Tables, merge, spelling, suggest
+from catalog.models.entries import CatalogError, Entry, Gateway
+from catalog.models.files import PROTOCOLS, Table, Tables, merge, spelling, suggest
 
 ENDPOINT = "endpoint"
 PREMIUM_PRICE = 4
@@ -25,7 +25,7 @@ MAP_PRICES = {
 def load(env: Mapping[str, str], folder: Path) -> tuple[dict[str, Gateway], dict[str, Entry]]:
     """`env` holds no blank values. Raises CatalogError."""
     sections: dict[str, Tables] = {"gateways": {}, "models": {}}
-    merge(Path(__file__).with_name("models.toml"), sections)
+    merge(Path(__file__).parent.with_name("models.toml"), sections)
     _add_endpoint(env, sections)
     path = folder / "models.toml"
     merge(path, sections)

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from catalog.entries import CatalogError
+from catalog.models.entries import CatalogError
 
 Table = dict[str, Any]
 Tables = dict[str, Table]

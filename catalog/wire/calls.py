@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from catalog import library, messages
-from catalog.entries import Entry, Gateway
 from catalog.exchange import Reply, Request
-from catalog.failures import Failure, translated
+from catalog.models.entries import Entry, Gateway
 from catalog.text import VisibleText, estimate_tokens
+from catalog.wire import library, messages
+from catalog.wire.failures import Failure, translated
 
 
 @dataclass

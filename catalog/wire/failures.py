@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from catalog.entries import Entry, Gateway
+from catalog.models.entries import Entry, Gateway
 
 RETRIED = {"rate_limited", "unavailable", "cut"}
 PASSING = RETRIED | {"timeout"}

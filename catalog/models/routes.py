@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from catalog import loading
-from catalog.entries import CatalogError, Entry, Gateway
-from catalog.files import spelling, suggest
+from catalog.models import loading
+from catalog.models.entries import CatalogError, Entry, Gateway
+from catalog.models.files import spelling, suggest
 
 MEMORY_START = "memory/gpt-oss-120b"
 RETIREMENT_NOTICE = timedelta(days=30)

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
-from catalog.entries import Entry
-from catalog.failures import OF_GATEWAY, PASSING, REMEDIES, Failure
-from catalog.policy import Policy
+from catalog.chain.policy import Policy
+from catalog.models.entries import Entry
+from catalog.wire.failures import OF_GATEWAY, PASSING, REMEDIES, Failure
 
 LONG_REST = 1800
 LESSON_LASTS = 3600

@@ -1,0 +1,1 @@
+"""Walking a route: retries, time limits, rests and streams."""

@@ -1,0 +1,1 @@
+"""One request through litellm: its shape, its reply and its failures."""
