@@ -40,10 +40,11 @@ class Chain:
         self._loading: asyncio.Future[None] | None = None
 
     async def ready(self) -> None:
-        """Loads litellm, which takes seconds, without blocking the event loop."""
+        """Loads litellm, which is slow, without blocking the event loop."""
         if library.loaded() is None:
+            protocols = {gateway.protocol for gateway in self.catalog.gateways.values() if gateway.is_set_up}
             # One thread, however many walks wait for it.
-            self._loading = self._loading or asyncio.get_running_loop().run_in_executor(None, library.load)
+            self._loading = self._loading or asyncio.get_running_loop().run_in_executor(None, library.load, protocols)
             await asyncio.shield(self._loading)
 
     async def aclose(self) -> None:

@@ -7,6 +7,7 @@ import logging
 import os
 import threading
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 # What litellm would import on the event loop, at the first call that needs it.
@@ -29,30 +30,38 @@ def loaded() -> Any:
     return _litellm
 
 
-def load() -> None:
-    """Blocks for seconds the first time, so call it in a thread."""
+def load(protocols: Collection[str]) -> None:
+    """Blocks for a second or more the first time, so call it in a thread. `protocols` are those in use."""
     global _litellm
     with _lock:
-        if _litellm is not None:
-            return
-        os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
-        # Their records and warnings quote requests, replies and addresses.
-        for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy", "openai._base_client"):
-            logging.getLogger(name).disabled = True
-        warnings.filterwarnings("ignore", module=r"(litellm|pydantic)\b")
-        import litellm
+        if _litellm is None:
+            # Its objects live for ever. Scanning them doubles the import's time, and would stall the loop later.
+            gc.disable()
+            try:
+                _litellm = _import(protocols)
+                gc.freeze()
+            finally:
+                gc.enable()
 
-        litellm.suppress_debug_info = True
-        # Its tokenizers take half a second to load, on the event loop, for counts that we do not use.
-        litellm.disable_token_counter = True
-        # Any call would still load a 40 MB vocabulary, only to pass it along.
-        vars(litellm.main)["encoding"] = None
-        for name in LATE_MODULES:
-            importlib.import_module(name)
-        asyncio.run(_rehearse(litellm))
-        # Its objects live for ever; scanning them would stall the event loop at times.
-        gc.freeze()
-        _litellm = litellm
+
+def _import(protocols: Collection[str]) -> Any:
+    os.environ.update(LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
+    # Their records and warnings quote requests, replies and addresses.
+    for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy", "openai._base_client"):
+        logging.getLogger(name).disabled = True
+    warnings.filterwarnings("ignore", module=r"(litellm|pydantic)\b")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    # Its tokenizers take half a second to load, on the event loop, for counts that we do not use.
+    litellm.disable_token_counter = True
+    # Any call would still load one vocabulary only to pass it along, and the import leaves another lying about.
+    vars(litellm.main)["encoding"] = None
+    vars(litellm.utils).pop("json_data", None)
+    for name in LATE_MODULES:
+        importlib.import_module(name)
+    asyncio.run(_rehearse(litellm, protocols))
+    return litellm
 
 
 async def close() -> None:
@@ -61,7 +70,7 @@ async def close() -> None:
         await _release(_litellm)
 
 
-async def _rehearse(litellm: Any) -> None:
+async def _rehearse(litellm: Any, protocols: Collection[str]) -> None:
     """Makes litellm build its classes and certificate store now. No socket is opened."""
     from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
 
@@ -70,7 +79,9 @@ async def _rehearse(litellm: Any) -> None:
     litellm.network_mock = True
     try:
         await litellm.acompletion("openai/rehearsal", **call)
-        async for _ in await litellm.acompletion("anthropic/rehearsal", stream=True, mock_response="Hi", **call):
+        # A call to Anthropic parses a second copy of the price map, which other protocols can do without.
+        streamed = "anthropic/rehearsal" if "anthropic" in protocols else "openai/rehearsal"
+        async for _ in await litellm.acompletion(streamed, stream=True, mock_response="Hi", **call):
             pass
     finally:
         litellm.network_mock = False
