@@ -14,6 +14,7 @@ from bot.mail.inbox import Incoming, Pending
 from bot.mail.lanes import Lanes
 from bot.mail.outbox import Outgoing
 from bot.turn import Turn, apply_edit
+from catalog import CHAT, CROWD
 from memory import Db, Scope
 
 log = structlog.get_logger()
@@ -21,6 +22,8 @@ log = structlog.get_logger()
 CRASH_LIMIT = 6
 """An exception counts 2. A restart in mid-turn counts 1, since it is seldom the message's fault."""
 SUSPECT_AT = 2
+CROWD_SIZE = 30
+"""With more chats than this waiting, the replies use up Telegram's rate, and few previews could be shown."""
 MEMORY_DELAY = 0.05
 """Jobs are woken this much later than replies, so that they do not compete for the processor."""
 SET_ASIDE = (
@@ -103,7 +106,8 @@ class Conversations:
             await app.database.write(inbox.count_crash, first, 2)
 
     async def _take_turn(self, batch: list[Pending]) -> None:
-        scope, turn = batch[0].scope, Turn(self._app, self._channel, batch)
+        policy = CROWD if self.lanes.running > CROWD_SIZE else CHAT
+        scope, turn = batch[0].scope, Turn(self._app, self._channel, batch, policy)
         self._answering[scope] = turn, batch[0]
         try:
             await self._heed_stop(scope)

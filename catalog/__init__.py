@@ -1,6 +1,6 @@
 """Model entries, their gateways, and the chain that walks them."""
 
-from catalog.chain.policy import CHAT, MEMORY, Policy
+from catalog.chain.policy import CHAT, CROWD, MEMORY, Policy
 from catalog.chain.walker import Chain
 from catalog.exchange import Answer, Attempt, Json, NoModelAnswered, Reply, Request, ToolCall, WrongAnswer
 from catalog.models.entries import CatalogError, Entry, Gateway
@@ -9,6 +9,7 @@ from catalog.text import estimate_tokens, strip_reasoning
 
 __all__ = [
     "CHAT",
+    "CROWD",
     "MEMORY",
     "Answer",
     "Attempt",

@@ -38,6 +38,10 @@ class Lanes(Generic[K]):
         """For each running lane, whether rows have arrived since its last step began."""
         self._idle = asyncio.Event()
 
+    @property
+    def running(self) -> int:
+        return len(self._tasks)
+
     def rescan(self) -> None:
         """Look at every row again, after some have changed their key."""
         self._rescan = True

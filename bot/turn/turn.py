@@ -15,7 +15,7 @@ from bot.mail.inbox import Pending
 from bot.mail.outbox import Outgoing
 from bot.turn.prompt import Prompt, Situation
 from bot.turn.reading import Reading, fetch_picture, unread
-from catalog import CHAT, Answer, Entry, NoModelAnswered, Reply
+from catalog import Answer, Entry, NoModelAnswered, Policy, Reply
 from memory import Chat, Db, Message, chats, messages, sessions
 
 log = structlog.get_logger()
@@ -32,10 +32,11 @@ NO_MODEL = "No model could answer just now. I have kept your message: send /retr
 
 
 class Turn:
-    def __init__(self, app: App, channel: Channel, batch: list[Pending]) -> None:
+    def __init__(self, app: App, channel: Channel, batch: list[Pending], policy: Policy) -> None:
         self._app = app
         self._channel = channel
         self._batch = batch
+        self._policy = policy
         self._asker = batch[-1].incoming
         self._readings = [Reading(incoming=item.incoming) for item in batch if item.incoming.is_talk]
         self._stopped = asyncio.get_running_loop().create_future()
@@ -188,7 +189,7 @@ class Turn:
         try:
             return await app.chain.walk(
                 first + route,
-                CHAT,
+                self._policy,
                 compose=prompt.compose,
                 accept=tools.check,
                 payer=self._asker.user_id,

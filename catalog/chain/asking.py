@@ -1,11 +1,12 @@
 """The task layer for chat models: fits a request to a model, and checks what comes back."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic
 
 from catalog.chain.health import Health
+from catalog.chain.policy import Policy
+from catalog.chain.streams import Streams
 from catalog.exchange import Reply, Request, T, WrongAnswer
 from catalog.models.entries import Entry, Gateway
 from catalog.text import strip_reasoning
@@ -27,8 +28,10 @@ class Asking(Generic[T]):
     compose: Callable[[Entry, int], Request]
     accept: Callable[[Reply], T]
     on_text: Callable[[str], None] | None
-    streams: asyncio.Semaphore
-    silence: float
+    streams: Streams
+    policy: Policy
+    alone: bool
+    """There is no other model to turn to."""
     _shrinks: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -43,14 +46,14 @@ class Asking(Generic[T]):
         return (self.entry.target, kind) in self.health.refusals
 
     async def send(self, meter: calls.Meter) -> T:
-        """The accepted answer. Raises Failure, or TimeoutError if a stream falls silent."""
+        """The accepted answer. Raises Failure, or TimeoutError if the model falls silent."""
         meter.estimated_in = self._size
         try:
             reply = await self._exchange(meter)
         except Failure as failure:
             if failure.kind != "tool_use_failed":
                 raise
-            meter.answered = True
+            meter.hear()
             meter.written.append(failure.generation)
             if not (recovered := self._recovered(strip_reasoning(failure.generation), cut_off=False)):
                 raise
@@ -99,10 +102,13 @@ class Asking(Generic[T]):
         arguments = calls.chat_arguments(
             self.entry, self.gateway, request, self._max_tokens, force="no_forcing" not in without
         )
-        if self.on_text is None or self.streams.locked():
-            return await calls.complete(self.entry, arguments, meter)
-        async with self.streams:
-            return await calls.stream(self.entry, arguments, meter, self.on_text, self.silence)
+        entry, policy = self.entry, self.policy
+        if self.on_text and self.streams.has_room(entry.target, policy.streams):
+            silence = entry.silence_limit or (policy.lone_silence_limit if self.alone else policy.silence_limit)
+            with self.streams.stream(entry.target, meter):
+                return await calls.stream(entry, arguments, meter, self.on_text, silence)
+        async with self.streams.whole(entry.target, meter, patient=self.alone or policy.background):
+            return await calls.complete(entry, arguments, meter)
 
     def _recovered(self, text: str, *, cut_off: bool) -> Reply | None:
         function = messages.forced_function(self._request)

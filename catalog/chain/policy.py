@@ -1,6 +1,6 @@
 """How patient a walk is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +16,8 @@ class Policy:
     """For a stream to show a sign of life."""
     lone_silence_limit: float = 60
     """The same when there is no other model to turn to. A local server may first have to load its own."""
+    streams: int = 8
+    """With this many open, a reply arrives whole, unless its model is short of streams to watch it by."""
     longest_wait: float = 2
     """A longer Retry-After moves on at once."""
     rest: float = 120
@@ -27,6 +29,7 @@ class Policy:
 
 
 CHAT = Policy(purpose="chat", pauses=(1,), time_limit=180)
+CROWD = replace(CHAT, streams=0)
 MEMORY = Policy(purpose="memory", pauses=(1, 2, 4), time_limit=30, longest_wait=20, background=True, give_way=10)
 SPEECH = Policy(purpose="speech", pauses=(1,), time_limit=60)
 KEY_CHECK = Policy(purpose="check", pauses=(), time_limit=20)

@@ -10,6 +10,7 @@ from typing import Generic
 from catalog.chain.asking import Asking
 from catalog.chain.health import Health
 from catalog.chain.policy import KEY_CHECK, SPEECH, Policy
+from catalog.chain.streams import Streams
 from catalog.exchange import Answer, Attempt, NoModelAnswered, Reply, Request, T
 from catalog.models.entries import Entry
 from catalog.models.routes import Catalog, distinct, price
@@ -17,7 +18,6 @@ from catalog.text import estimate_tokens
 from catalog.wire import calls, library
 from catalog.wire.failures import OF_GATEWAY, PASSING, RETRIED, WRONG, Failure, remedy
 
-STREAMS = 8
 EMBEDDING_BATCH = 96
 
 
@@ -36,7 +36,7 @@ class Chain:
         self.catalog = catalog
         self._on_attempt = on_attempt
         self._health = Health()
-        self._streams = asyncio.Semaphore(STREAMS)
+        self._streams = Streams()
         self._loading: asyncio.Future[None] | None = None
 
     async def ready(self) -> None:
@@ -73,7 +73,7 @@ class Chain:
         `on_text` asks for a stream and gets all the visible text of the current attempt, as it grows.
         """
 
-        silence = policy.silence_limit if len(route) > 1 else policy.lone_silence_limit
+        alone = len(distinct(route)) == 1
 
         def errand(entry: Entry) -> _Errand[T]:
             asking = Asking(
@@ -84,7 +84,8 @@ class Chain:
                 accept=accept,
                 on_text=on_text,
                 streams=self._streams,
-                silence=entry.silence_limit or silence,
+                policy=policy,
+                alone=alone,
             )
             return _Errand(asking.send, asking.adapt)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -14,19 +15,23 @@ from catalog.wire import library, messages
 from catalog.wire.failures import Failure, translated
 
 
-@dataclass
+@dataclass(eq=False)
 class Meter:
     """What a request has used so far."""
 
     estimated_in: int = 0
     written: list[str] = field(default_factory=list)
     audio_seconds: float = 0
-    answered: bool = False
+    heard_at: float = 0
+    """When the model last sent something, on the monotonic clock; 0 until it has."""
     usage: Any = None
+
+    def hear(self, usage: Any = None) -> None:
+        self.heard_at, self.usage = time.monotonic(), usage or self.usage
 
     def read(self, entry: Entry, *, unanswered_counts: bool) -> tuple[int, int, float]:
         """Tokens in, tokens out and USD; estimated where the provider did not say."""
-        if not (self.answered or unanswered_counts):
+        if not (self.heard_at or unanswered_counts):
             return 0, 0, 0
         tokens_in = getattr(self.usage, "prompt_tokens", 0) or self.estimated_in
         tokens_out = getattr(self.usage, "completion_tokens", 0) or estimate_tokens("".join(self.written))
@@ -76,7 +81,7 @@ def _ran_out(choice: Any) -> bool:
 async def complete(entry: Entry, arguments: dict[str, Any], meter: Meter) -> Reply:
     with translated():
         response = await library.loaded().acompletion(**arguments)
-        meter.answered, meter.usage = True, getattr(response, "usage", None)
+        meter.hear(getattr(response, "usage", None))
         choice = response.choices[0]
         raw = choice.message.model_dump(exclude_none=True)
     reply = messages.reply_from(raw, entry, cut_off=_ran_out(choice))
@@ -97,7 +102,7 @@ async def stream(
         try:
             while True:
                 limit.reschedule(clock() + silence)
-                with translated("cut" if meter.answered else "unavailable"):
+                with translated("cut" if meter.heard_at else "unavailable"):
                     chunk = await anext(chunks, None)
                 if chunk is None:
                     break
@@ -120,8 +125,7 @@ class _Draft:
         self._other_chunks: list[Any] = []
 
     def add(self, chunk: Any) -> None:
-        self._meter.answered = True
-        self._meter.usage = getattr(chunk, "usage", None) or self._meter.usage
+        self._meter.hear(getattr(chunk, "usage", None))
         for choice in chunk.choices:
             delta = choice.delta
             self.cut_off |= _ran_out(choice)
@@ -156,7 +160,7 @@ async def transcribe(entry: Entry, gateway: Gateway, audio: bytes, file_name: st
     suffix = PurePath(file_name).suffix.lower().replace(".oga", ".ogg")
     with translated():
         response = await library.loaded().atranscription(file=(f"audio{suffix}", audio), **_arguments(entry, gateway))
-        meter.answered = True
+        meter.hear()
         return messages.encodable(response.text or "").strip()
 
 
@@ -165,7 +169,7 @@ async def embed(entry: Entry, gateway: Gateway, texts: Sequence[str], meter: Met
         response = await library.loaded().aembedding(
             input=list(texts), encoding_format="float", **_arguments(entry, gateway)
         )
-        meter.answered, meter.usage = True, response.usage
+        meter.hear(response.usage)
         vectors = [list(item["embedding"]) for item in sorted(response.data, key=lambda item: item["index"])]
     if len(vectors) != len(texts) or len({len(vector) for vector in vectors}) != 1 or not vectors[0]:
         raise Failure("wrong_answer")

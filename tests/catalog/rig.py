@@ -8,6 +8,7 @@ import pytest
 from catalog import CHAT, MEMORY, Catalog, Chain, NoModelAnswered, Request, WrongAnswer
 
 GATEWAYS = ("groq", "openai", "anthropic", "gemini", "deepseek", "xai", "mistral", "endpoint")
+FIRST, SECOND = "gpt-oss-120b", "gpt-6-luna"
 QUICK_CHAT = replace(CHAT, pauses=(0,))
 QUICK_MEMORY = replace(MEMORY, pauses=(0, 0, 0))
 HI = Request(messages=[{"role": "user", "content": "hi"}])

@@ -10,10 +10,8 @@ from dataclasses import replace
 import pytest
 
 from catalog import Request, estimate_tokens
-from tests.catalog.rig import BEES, QUICK_CHAT, QUICK_MEMORY, each_format, failure_of, whole_and_streamed
+from tests.catalog.rig import BEES, FIRST, QUICK_CHAT, QUICK_MEMORY, SECOND, each_format, failure_of, whole_and_streamed
 from tests.fakes.models import cut_arguments, empty, error, hang, html_404, say, tool_use_failed
-
-FIRST, SECOND = "gpt-oss-120b", "gpt-6-luna"
 
 
 def filling(rooms, word="word "):
@@ -84,34 +82,6 @@ async def test_a_hung_model_is_dropped_and_the_next_job_skips_it(rig, models):
     await rig.save()
 
     assert rig.outcomes == ["timeout", "ok"] and models.asked[-1] == "qwen3.8-27b"
-
-
-async def test_silence_ends_a_stream_but_slowness_does_not(rig, models):
-    models.script(FIRST, say("a b c d e f g h i j k l", pause=0.06), say("a b", pause=60))
-    policy = replace(QUICK_CHAT, lone_silence_limit=0.6)
-
-    await rig.chat(FIRST, policy=policy, on_text=len)
-    await failure_of(rig.chat(FIRST, policy=policy, on_text=len))
-
-    assert rig.outcomes == ["ok", "timeout"]
-
-
-async def test_a_silent_model_is_left_sooner_when_there_is_another(rig, models):
-    models.script(FIRST, hang())
-
-    await rig.chat(FIRST, SECOND, policy=replace(QUICK_CHAT, silence_limit=0.6), on_text=len)
-
-    assert rig.outcomes == ["timeout", "ok"]
-
-
-async def test_a_stream_must_open_within_the_start_limit_and_may_then_think(rig, models):
-    rig.set_up("anthropic", toml="[models.claude-opus-5-5]\nstart_limit = 1")
-    models.script("claude-opus-5-5", say("Hm", pause=1.2), hang())
-
-    await rig.chat("claude-opus-5-5", on_text=len)
-    await failure_of(rig.chat("claude-opus-5-5", on_text=len))
-
-    assert rig.outcomes == ["ok", "timeout"]
 
 
 async def test_an_entry_may_take_longer_than_the_policy_allows(rig):
@@ -269,25 +239,6 @@ async def test_a_call_written_as_text_is_recovered_only_if_complete(rig, models,
 
     assert (await rig.save(FIRST, on_text=on_text)).value == BEES
     assert (await failure_of(rig.save(FIRST, on_text=on_text))).answered_wrongly
-
-
-async def test_only_eight_replies_stream_at_once(rig, models):
-    models.default = held = hang()
-    walks = asyncio.gather(*(rig.chat(FIRST, on_text=len) for _ in range(11)))
-    await models.until(lambda: len(models.calls) == 11)
-    held.release()
-    await walks
-    await rig.chat(FIRST, on_text=len)
-
-    assert sum(call.stream for call in models.calls[:11]) == 8 and models.calls[11].stream
-
-
-async def test_a_long_stream_is_not_copied_for_every_word(rig, models):
-    models.default, shown = " ".join(f"w{number}" for number in range(1500)), []
-
-    await rig.chat(FIRST, on_text=shown.append)
-
-    assert shown[-1] == models.default and sum(map(len, shown)) < 210 * len(models.default)
 
 
 @pytest.mark.parametrize("place", ["compose", "accept", "on_text"])

@@ -208,3 +208,17 @@ async def test_new_twice_during_a_reply_leaves_the_reply_in_the_old_session(bot,
     assert len(bot.entries()) == 1
     await chat.ask("hello")
     assert [message.role for message in models.calls[-1].messages] == ["system", "user"]
+
+
+@pytest.mark.parametrize(("waiting", "streamed"), [(12, 8), (40, 2)])
+async def test_fewer_replies_stream_in_a_crowd_and_all_arrive(unstarted, telegram, models, waiting, streamed):
+    models.default = held = hang(say("Here you are."))
+    chats = [telegram.private(100 + number) for number in range(waiting)]
+    for chat in chats:
+        chat.send("hello")
+    await unstarted.start(REMEMBOT_ALLOWED_USERS="*")
+    await models.until(lambda: len(models.calls) == waiting)
+    held.release()
+
+    assert {(await chat.reply()).text for chat in chats} == {"Here you are."}
+    assert sum(call.stream for call in models.calls) == streamed
