@@ -2,11 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager
-from pathlib import Path
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
 
-import filelock
 import structlog
 
 from bot import access, reminders, spending
@@ -14,52 +12,13 @@ from bot.mail import inbox
 from bot.mail.channel import TERMINAL
 from bot.ops import watch
 from bot.ops.report import INCIDENT
-from bot.settings import Settings, SetupError
+from bot.settings import Settings
 from catalog import Attempt, Catalog, Chain, Entry
 from memory import Chat, Database, Db, Memory, Options, state
-from memory.database import make_private
 
 log = structlog.get_logger()
 
 DEFAULT_MODEL = "default_model"
-LOCK_FILE = "remembot.lock"
-LOCK_WAIT = 0.2
-"""Seconds; long enough to outlast another command's `is_running`."""
-
-
-class AlreadyRunning(SetupError):
-    pass
-
-
-@contextmanager
-def folder_lock(folder: Path) -> Iterator[None]:
-    """Held by the one process that runs turns and jobs. The system releases it even after a crash."""
-    make_private(folder)
-    try:
-        held = filelock.FileLock(folder / LOCK_FILE, mode=0o600).acquire(timeout=LOCK_WAIT)
-    except filelock.Timeout:
-        raise AlreadyRunning(
-            f"Another Remembot is running on {folder}. Stop it, or set REMEMBOT_DATA_DIR to another folder."
-        ) from None
-    with held:
-        yield
-
-
-def is_running(folder: Path) -> bool:
-    """Whether some process holds the folder's lock."""
-    try:
-        if (folder / LOCK_FILE).exists():
-            with filelock.FileLock(folder / LOCK_FILE, mode=0o600).acquire(blocking=False):
-                pass
-    except OSError as error:
-        return isinstance(error, filelock.Timeout)
-    return False
-
-
-def chosen(catalog: Catalog, entry_id: str | None, otherwise: Entry) -> Entry:
-    """A choice that has lost its key or retired gives way, and is not forgotten."""
-    entry = catalog.entries.get(entry_id or "")
-    return entry if entry and not entry.hidden and catalog.usable(entry) else otherwise
 
 
 class App:
@@ -119,10 +78,10 @@ class App:
                 earlier = set(self.incidents)
 
     def default_model(self, db: Db) -> Entry:
-        return chosen(self.catalog, state.get(db, DEFAULT_MODEL), self.catalog.default)
+        return self.catalog.chosen(state.get(db, DEFAULT_MODEL))
 
     def model_of(self, db: Db, chat: Chat) -> Entry:
-        return chosen(self.catalog, chat.model, self.default_model(db))
+        return self.catalog.chosen(chat.model, state.get(db, DEFAULT_MODEL))
 
     async def memory_route(self) -> list[Entry]:
         return self.catalog.memory_route(await self.database.read(self.default_model))

@@ -30,9 +30,11 @@ class Memory:
         self.files = Files(database, host, options.zone)
         self.worker = Worker(database, chain, self.files, host, options)
         self.scrubber = Scrubber(database)
-        self.embedder = embedding and search.Embedder(
-            database, lambda texts, timeout: chain.embed(texts, timeout=timeout), embedding.id
-        )
+        self.embedder: search.Embedder | None = None
+        if embedding:
+            self.embedder = search.Embedder(
+                database, lambda texts, limit: chain.embed(texts, timeout=limit), embedding.id
+            )
         self._database = database
         self._chain = chain
         self._host = host

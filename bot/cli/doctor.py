@@ -5,8 +5,8 @@ import asyncio
 import click
 from tabulate import tabulate
 
-from bot.app import chosen, is_running
 from bot.cli import shared
+from bot.lock import is_running
 from bot.ops import doctor as checks
 from bot.ops.finding import Finding
 from bot.settings import Config
@@ -42,8 +42,7 @@ async def _examine(config: Config) -> list[Finding]:
     asking = asyncio.create_task(ask_telegram())
     try:
         catalog = config.catalog()
-        default = chosen(catalog, stored.default_model, catalog.default)
-        rows, of_models = await checks.examine_models(catalog, default)
+        rows, of_models = await checks.examine_models(catalog, catalog.chosen(stored.default_model))
     except CatalogError as error:
         rows, of_models = [], [Finding("FAIL", str(error))]
     await asking

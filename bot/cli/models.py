@@ -3,7 +3,7 @@
 import click
 from tabulate import tabulate
 
-from bot.app import DEFAULT_MODEL, chosen
+from bot.app import DEFAULT_MODEL
 from bot.cli import shared
 from catalog import Catalog, CatalogError, Entry
 from memory import state
@@ -19,7 +19,7 @@ def models() -> None:
         with shared.database(config.settings) as db:
             stored = state.get(db, DEFAULT_MODEL)
     try:
-        default = chosen(catalog, stored, catalog.default)
+        default = catalog.chosen(stored)
         summary = [
             f"Default: {default.id}",
             f"Consolidation: {_arrows(catalog.memory_route(default))}",

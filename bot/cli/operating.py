@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from bot.app import App, folder_lock, is_running
+from bot.app import App
 from bot.cli import shared
+from bot.lock import folder_lock, is_running
 from bot.ops import backup, report
 from bot.settings import Config
 from memory import state, transaction

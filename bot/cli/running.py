@@ -8,8 +8,9 @@ import threading
 
 import click
 
-from bot.app import App, folder_lock
+from bot.app import App
 from bot.cli import shared
+from bot.lock import folder_lock
 from bot.settings import Config, SetupError
 from catalog import Catalog
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 import click
 
 from bot import logs, settings
-from bot.app import is_running
+from bot.lock import is_running
 from bot.settings import Config, Settings
 from memory import Chat, Db, chats, connect
 from memory.database import FILE_NAME, migrations

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import click
 
-from bot.app import AlreadyRunning, App, folder_lock
+from bot.app import App
 from bot.cli import shared
 from bot.commands.call import counted
+from bot.lock import AlreadyRunning, folder_lock
 from bot.settings import Config
 from catalog import NoModelAnswered
 from memory import chats, connect, jobs, transaction

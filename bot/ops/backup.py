@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from bot.app import LOCK_FILE, folder_lock
+from bot.lock import LOCK_FILE, folder_lock
 from bot.settings import ENV_FILE
 from memory import Chat, Db, StorageError, chats, connect, history, transaction
 from memory.database import FILE_NAME, make_private, migrations

@@ -74,6 +74,11 @@ class Catalog:
         keys = ", ".join(gateway.key_variable for gateway in self.gateways.values() if not gateway.is_set_up)
         raise CatalogError(f"No model is set up; set one of {keys}, or REMEMBOT_API_BASE and REMEMBOT_API_MODEL.")
 
+    def chosen(self, *ids: str | None) -> Entry:
+        """The first of these choices that has neither lost its key nor retired, else the default."""
+        entries = (self.entries.get(entry_id or "") for entry_id in ids)
+        return next((entry for entry in entries if entry and not entry.hidden and self.usable(entry)), self.default)
+
     @property
     def embedding(self) -> Entry | None:
         return self._embedding if self._embedding and self.usable(self._embedding) else None

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from bot.app import folder_lock
 from bot.cli.doctor import _examine
+from bot.lock import folder_lock
 from bot.settings import configure
 from bot.telegram import checks
 from tests.fakes.models import error, hang, save_memory, tool_use_failed

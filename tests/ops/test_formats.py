@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bot.app import folder_lock
+from bot.lock import folder_lock
 from memory import StorageError, connect, database, facts, search
 from tests.harness import ADMIN, OTHER, USER
 from tests.ops.make_fixture import FIXTURES, GUEST

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from structlog.testing import capture_logs
 
-from bot.app import folder_lock
+from bot.lock import folder_lock
 from bot.ops import report
 from bot.settings import configure
 from memory import connect, state, transaction
