@@ -17,16 +17,22 @@ from memory.secrets import MASK
 
 log = structlog.get_logger()
 
+_hidden: set[str] = set()
 
-def configure(level: str, secrets: Iterable[str] = ()) -> None:
-    hidden = [secret for secret in secrets if len(secret) >= 8]
+
+def hide(secrets: Iterable[str]) -> None:
+    """Mask these in every later line. Nothing should log one; this is for the day that something does."""
+    _hidden.update(secret for secret in secrets if len(secret) >= 8)
+
+
+def configure(level: str) -> None:
     as_json = structlog.processors.JSONRenderer(ensure_ascii=False)
 
     def render(logger: WrappedLogger, method: str, event: EventDict) -> str:
         if raised := event.pop("exc_info", None):
             event["error"] = list(_places(raised if isinstance(raised, BaseException) else sys.exception()))
         line = str(as_json(logger, method, event))
-        for secret in hidden:
+        for secret in tuple(_hidden):
             line = line.replace(secret, MASK)
         return line
 

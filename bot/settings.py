@@ -15,6 +15,7 @@ from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from bot import logs
 from bot.clock.zones import find_zone
 from catalog import Catalog
 from memory.text import decode
@@ -123,7 +124,9 @@ class Config:
         return f"Config({self.settings!r})"
 
     def catalog(self) -> Catalog:
-        return Catalog.load(self.variables, self.settings.data_dir)
+        catalog = Catalog.load(self.variables, self.settings.data_dir)
+        logs.hide(catalog.secrets)
+        return catalog
 
 
 def load() -> Config:
@@ -138,11 +141,13 @@ def load() -> Config:
 def configure(variables: Mapping[str, str]) -> Config:
     values: dict[str, Any] = {name: variables[name] for name in NAMES if name in variables}
     try:
-        return Config(Settings(**values), variables)
+        settings = Settings(**values)
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         remedy = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise SetupError(f"{problem['loc'][0]} is not valid: {remedy.rstrip('.')}.") from None
+    logs.hide(value.get_secret_value() for _, value in settings if isinstance(value, SecretStr))
+    return Config(settings, variables)
 
 
 def _cleaned(variables: Mapping[str, str]) -> dict[str, str]:

@@ -30,9 +30,8 @@ CHAT_HELP = "The chat's id. `remembot history` lists them; the terminal's is 0."
 def load(*, quiet: bool = True) -> Config:
     """Read the settings and start logging: only errors if `quiet`, since a command prints its own result."""
     config = settings.load()
-    secrets = [value for name, value in config.variables.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET"))]
     chosen = "log_level" in config.settings.model_fields_set
-    logs.configure("error" if quiet and not chosen else config.settings.log_level, secrets)
+    logs.configure("error" if quiet and not chosen else config.settings.log_level)
     return config
 
 

@@ -8,7 +8,7 @@ from tests.harness import eventually
 CARELESS = """
 import logging, threading, warnings, structlog
 from bot import logs
-logs.configure("debug", ["key-0123456789"])
+logs.configure("debug"); logs.hide(["key-0123456789"])
 said = "my " + "zebra"
 logging.getLogger("httpx").error("GET %s", said, exc_info=ValueError(said))
 warnings.warn(said)
@@ -27,6 +27,24 @@ def test_tracebacks_and_other_libraries_show_places_but_no_text():
     assert [event["event"] for event in events] == ["library", "library", "event", "thread.crashed", "crashed"]
     assert events[-1]["error"] == ["ExceptionGroup at __main__:13", "RuntimeError at ", "KeyError at __main__:11"]
     assert "zebra" not in log and "key-0123456789" not in log
+
+
+def test_a_key_is_masked_whatever_its_setting_is_called(tmp_path):
+    (tmp_path / "models.toml").write_text('[gateways.home]\nbase_url = "http://localhost"\nkey_variable = "HOME_PASS"')
+    secrets = {
+        "HOME_PASS": "open-sesame",
+        "TELEGRAM_BOT_TOKEN": "12:abcdefgh",
+        "REMEMBOT_WEBHOOK_SECRET": "knock-knock",
+    }
+    careless = (
+        "import structlog; from bot.cli import shared; shared.load().catalog();"
+        f"structlog.get_logger().error('event', said={' '.join(secrets.values())!r})"
+    )
+    env = secrets | {"REMEMBOT_DATA_DIR": str(tmp_path)}
+
+    log = subprocess.run([sys.executable, "-c", careless], env=env, cwd=tmp_path, capture_output=True).stderr
+
+    assert json.loads(log)["said"] == "[secret] [secret] [secret]"
 
 
 async def test_a_troubled_run_logs_no_token_key_or_message_text(process, telegram, models, chat):
