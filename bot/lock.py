@@ -7,7 +7,7 @@ from pathlib import Path
 import filelock
 
 from bot.settings import SetupError
-from memory.database import make_private
+from memory import make_private
 
 LOCK_FILE = "remembot.lock"
 LOCK_WAIT = 0.2

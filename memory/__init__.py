@@ -1,8 +1,9 @@
 """Everything that Remembot stores, and the work that turns conversations into lasting memory."""
 
-from memory import chats, facts, history, jobs, messages, search, secrets, sessions, state, text
+from memory import chats, facts, history, jobs, messages, search, secrets, sessions, snapshots, state, text
 from memory.chats import Chat
-from memory.database import Database, Db, StorageError, connect, transaction
+from memory.consolidation import trial
+from memory.database import FILE_NAME, Database, Db, StorageError, connect, format_versions, make_private, transaction
 from memory.facts import Fact
 from memory.forgetting import erasure
 from memory.forgetting.scrubbing import ScrubFailed, request_scrub
@@ -12,6 +13,7 @@ from memory.messages import Message
 from memory.sessions import Scope, Session
 
 __all__ = [
+    "FILE_NAME",
     "Chat",
     "Database",
     "Db",
@@ -28,14 +30,18 @@ __all__ = [
     "connect",
     "erasure",
     "facts",
+    "format_versions",
     "history",
     "jobs",
+    "make_private",
     "messages",
     "request_scrub",
     "search",
     "secrets",
     "sessions",
+    "snapshots",
     "state",
     "text",
     "transaction",
+    "trial",
 ]

@@ -72,30 +72,30 @@ def connect(folder: Path) -> Db:
     return db
 
 
-def _version(db: Db) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
+def format_versions(db: Db) -> tuple[int, int]:
+    """The file's, which is 0 while it is empty, and the one that this Remembot writes."""
+    return db.execute("PRAGMA user_version").fetchone()[0], len(migrations())
 
 
 def _prepare(db: Db, path: Path) -> None:
-    scripts = migrations()
-    version = _version(db)
-    if version > len(scripts):
+    version, newest = format_versions(db)
+    if version > newest:
         raise StorageError(
-            f"{path} has format version {version}, and this Remembot knows versions up to {len(scripts)}. "
+            f"{path} has format version {version}, and this Remembot knows versions up to {newest}. "
             "Upgrade Remembot; the file was not changed."
         )
     db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
     db.row_factory = sqlite3.Row
     safety_copy = path.with_suffix(".before-migration")
-    if 0 < version < len(scripts):
+    if 0 < version < newest:
         with closing(sqlite3.connect(safety_copy)) as copy:
             db.backup(copy)
-    for number, script in enumerate(scripts[version:], version + 1):
+    for number, script in enumerate(migrations()[version:], version + 1):
         try:
             db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
         except sqlite3.Error as error:
             db.rollback()
-            if _version(db) < number:  # Otherwise another process was quicker.
+            if format_versions(db)[0] < number:  # Otherwise another process was quicker.
                 raise StorageError(
                     f"Cannot bring {path} to format version {number}: {error}. Nothing is lost. "
                     "If the disk has room, go back to the earlier Remembot and report this."

@@ -10,7 +10,7 @@ from dotenv import set_key
 from bot import settings
 from bot.settings import Config, SetupError
 from catalog import Attempt, CatalogError, Chain
-from memory.database import make_private
+from memory import make_private
 
 # Only beginnings that no other provider uses: a key must never be tried at the wrong one.
 _KEY_STARTS = {"gsk_": "groq", "sk-ant-": "anthropic", "sk-proj-": "openai", "AIza": "gemini", "xai-": "xai"}

@@ -6,8 +6,7 @@ from tabulate import tabulate
 from bot.app import DEFAULT_MODEL
 from bot.cli import shared
 from catalog import Catalog, CatalogError, Entry
-from memory import state
-from memory.database import FILE_NAME
+from memory import FILE_NAME, state
 
 
 @click.command()

@@ -10,8 +10,7 @@ import click
 from bot import logs, settings
 from bot.lock import is_running
 from bot.settings import Config, Settings
-from memory import Chat, Db, chats, connect
-from memory.database import FILE_NAME, migrations
+from memory import FILE_NAME, Chat, Db, chats, connect, format_versions
 
 
 class _ChatId(click.ParamType[int]):
@@ -44,8 +43,8 @@ def database(current: Settings) -> Iterator[Db]:
             f"There is no database in {current.data_dir}. Run the bot first, or set REMEMBOT_DATA_DIR."
         )
     with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as db:  # `connect` explains any error.
-        outdated = 0 < db.execute("PRAGMA user_version").fetchone()[0] < len(migrations())
-        if outdated and is_running(current.data_dir):
+        version, newest = format_versions(db)
+        if 0 < version < newest and is_running(current.data_dir):
             raise click.ClickException("An older Remembot is still running. Restart it to finish the upgrade.")
     with closing(connect(current.data_dir)) as db:
         yield db

@@ -8,7 +8,6 @@ from bot.commands.call import Call, counted
 from bot.mail.channel import Refused
 from bot.mail.outbox import Outgoing
 from memory import ScrubFailed, chats, erasure
-from memory.forgetting.erasure import Matches
 from memory.text import one_line, shorten
 
 T = TypeVar("T")
@@ -96,7 +95,7 @@ async def _thoroughly(erasing: Awaitable[T]) -> T:
         ) from None
 
 
-def _summary(matches: Matches) -> str:
+def _summary(matches: erasure.Matches) -> str:
     parts = [counted(len(found), *_NOUNS[table]) for table, found in matches.rows.items() if found]
     return ", ".join(parts + ["the persona"] * matches.persona)
 

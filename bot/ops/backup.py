@@ -4,7 +4,6 @@ import os
 import sqlite3
 import zipfile
 import zlib
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,16 +11,12 @@ from typing import BinaryIO
 
 from bot.lock import LOCK_FILE, folder_lock
 from bot.settings import ENV_FILE
-from memory import Chat, Db, StorageError, chats, connect, history, transaction
-from memory.database import FILE_NAME, make_private, migrations
-from memory.files import memory_file
-from memory.files.sync import MEMORY
+from memory import FILE_NAME, Db, StorageError, format_versions, make_private, snapshots
 
 MARK = b"Remembot backup"
 """The zip's comment."""
 MODELS = "models.toml"
 _HARMLESS = {ENV_FILE, LOCK_FILE, "lost+found"}
-_INCOGNITO = "sessions WHERE incognito"
 
 
 def write(db: Db, folder: Path, target: Path) -> list[Path]:
@@ -30,7 +25,6 @@ def write(db: Db, folder: Path, target: Path) -> list[Path]:
     Returns the MEMORY.md files whose edits are left out because they cannot be read.
     """
     target = target.resolve()
-    unreadable: list[Path] = []
     try:
         if target.is_relative_to(folder.resolve()):
             raise StorageError(f"{target} is in the data folder, and would be lost with it. Name another place.")
@@ -38,10 +32,7 @@ def write(db: Db, folder: Path, target: Path) -> list[Path]:
             raise StorageError(f"{target} exists and is not an earlier backup. Name another file.")
         with TemporaryDirectory(prefix=".remembot-backup-", dir=target.parent) as name:
             scratch = Path(name)
-            edits = list(_unread_edits(db, folder, unreadable))
-            # Unlike a copy of the pages, this takes no bytes of deleted rows along.
-            db.execute("VACUUM INTO ?", (str(scratch / FILE_NAME),))
-            _prepare_snapshot(scratch, edits)
+            unreadable = snapshots.take(db, folder, scratch)
             with (draft := scratch / "draft").open("wb") as file:
                 draft.chmod(0o600)
                 _pack(file, scratch / FILE_NAME, folder / MODELS)
@@ -61,39 +52,6 @@ def _is_backup(path: Path) -> bool:
             with zipfile.ZipFile(path) as archive:
                 return archive.comment == MARK
     return False
-
-
-def _unread_edits(db: Db, folder: Path, unreadable: list[Path]) -> Iterator[tuple[Chat, memory_file.Saved]]:
-    for row in db.execute("SELECT * FROM chats").fetchall():
-        path = folder / "chats" / str(row["id"]) / MEMORY
-        if memory_file.stamp(path) not in (None, row["file_stamp"]):
-            try:
-                if saved := memory_file.read(path):
-                    yield Chat(**row), saved
-            except (OSError, ValueError):
-                unreadable.append(path)
-
-
-def _prepare_snapshot(scratch: Path, edits: list[tuple[Chat, memory_file.Saved]]) -> None:
-    with closing(connect(scratch)) as copy:
-        with transaction(copy):
-            for seen, saved in edits:
-                # Otherwise the bot has read the edit, or erased it, since it was seen.
-                now = chats.get(copy, seen.id)
-                if (now.file_stamp, now.revision) == (seen.file_stamp, seen.revision):
-                    memory_file.apply(copy, seen.id, saved)
-            # What is said in incognito mode must not outlive its session.
-            off_the_record = sum(
-                copy.execute(f"DELETE FROM {rows}").rowcount
-                for rows in (
-                    f"messages WHERE session_id IN (SELECT id FROM {_INCOGNITO})",
-                    f"inbox WHERE session_id IN (SELECT id FROM {_INCOGNITO})",
-                    f"outbox WHERE (chat_id, topic_id) IN (SELECT chat_id, topic_id FROM {_INCOGNITO})",
-                )
-            )
-        copy.execute("PRAGMA journal_mode = DELETE")
-        if off_the_record:
-            copy.execute("VACUUM")
 
 
 def _pack(file: BinaryIO, database: Path, models: Path) -> None:
@@ -162,15 +120,12 @@ def _unpack(source: Path, scratch: Path) -> None:
         if not (scratch / MODELS).stat().st_size:
             (scratch / MODELS).unlink()
         with closing(sqlite3.connect(scratch / FILE_NAME)) as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > len(migrations()):
+            version, newest = format_versions(db)
+            if version > newest:
                 raise StorageError(f"{source} comes from a newer Remembot. Nothing was changed; upgrade first.")
             if version < 1 or db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise StorageError(unusable)
-        with closing(connect(scratch)) as db, transaction(db):
-            had_files = "UPDATE chats SET file_stamp = NULL WHERE file_stamp NOT NULL OR files_stale RETURNING id"
-            for (chat_id,) in db.execute(had_files).fetchall():
-                history.rewrite_files(db, chat_id)
+        snapshots.revive(scratch)
     # zipfile raises RuntimeError and ValueError for damaged flags, offsets and names.
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, sqlite3.DatabaseError):
         raise StorageError(unusable) from None

@@ -14,9 +14,7 @@ from bot.ops.report import INCIDENT
 from bot.settings import Settings
 from bot.spending import dollars
 from catalog import Catalog, Entry
-from memory import state
-from memory.consolidation import trial
-from memory.database import FILE_NAME, migrations
+from memory import FILE_NAME, format_versions, state, trial
 
 SPARE_BYTES = 100_000_000
 COLUMNS = ("model", "gateway", "save_memory", "details", "time", "cost", "retires")
@@ -67,17 +65,17 @@ def examine_folder(settings: Settings, *, running: bool) -> Stored:
 
 def _examine_database(path: Path, settings: Settings, stored: Stored, running: bool) -> None:
     """Opened directly, since `memory.connect` would migrate it under a running bot."""
-    report, known = stored.findings.append, len(migrations())
+    report = stored.findings.append
     if not os.access(path, os.R_OK | os.W_OK):
         return report(Finding("FAIL", f"This account cannot write to {path}. Make it the file's owner."))
     try:
         with closing(sqlite3.connect(path)) as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > known:
+            version, newest = format_versions(db)
+            if version > newest:
                 return report(Finding("FAIL", f"{path} comes from a newer Remembot. Upgrade this one."))
             if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("its pages are inconsistent")
-            upgrade = " The next start upgrades its format." * (version < known)
+            upgrade = " The next start upgrades its format." * (version < newest)
             report(Finding("ok", f"The database is sound.{upgrade}"))
             if version:
                 stored.default_model = state.get(db, DEFAULT_MODEL)

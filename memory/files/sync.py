@@ -42,6 +42,10 @@ class Rendered:
     rolled_ids: list[int]
 
 
+def chat_folder(data_folder: Path, chat_id: int) -> Path:
+    return data_folder / "chats" / str(chat_id)
+
+
 def render(db: Db, chat_id: int, default_zone: ZoneInfo, *, all_months: bool = False) -> Rendered:
     chat = chats.get(db, chat_id)
     zone = chat.zone(default_zone)
@@ -77,7 +81,7 @@ class Files:
         self._lock = asyncio.Lock()
 
     def folder(self, chat_id: int) -> Path:
-        return self._database.folder / "chats" / str(chat_id)
+        return chat_folder(self._database.folder, chat_id)
 
     def edited(self, chat: Chat) -> bool:
         """Whether someone has touched MEMORY.md. One stat call; make it off the event loop."""

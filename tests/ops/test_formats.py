@@ -102,8 +102,7 @@ async def test_a_newer_database_is_refused_untouched(unstarted, run):
 
 async def test_a_command_does_not_migrate_under_an_older_running_bot(unstarted, run, monkeypatch):
     install(unstarted.data)
-    for module in ("memory.database", "bot.cli.shared"):
-        monkeypatch.setattr(f"{module}.migrations", lambda: [*SCRIPTS, "CREATE TABLE later (x)"])
+    monkeypatch.setattr(database, "migrations", lambda: [*SCRIPTS, "CREATE TABLE later (x)"])
 
     with folder_lock(unstarted.data):
         status, output = await run("status")
