@@ -10,7 +10,7 @@ from bot.mail.channel import TERMINAL
 from bot.mail.inbox import Incoming
 from bot.mail.outbox import Outgoing
 from bot.settings import Settings
-from memory import Db, Scope, state
+from memory import Db, Scope, chats, state
 from memory.text import one_line
 
 Standing = Literal["admin", "allowed", "asked", "denied"]
@@ -57,6 +57,19 @@ def is_allowed(db: Db, settings: Settings, chat_id: int) -> bool:
     if (member := find(db, chat_id)) and member.state != "asked":
         return member.state != "denied"
     return settings.allowed_users == "*" or chat_id in settings.allowed_users
+
+
+def members(db: Db, settings: Settings) -> list[Member]:
+    """Everyone with a standing, whether from the settings or from the admins."""
+    names = chats.titles(db)
+    names.pop(TERMINAL, None)
+    listed = names if settings.allowed_users == "*" else settings.allowed_users
+    found = {id_: Member(id=id_, name=names.get(id_, ""), state="allowed") for id_ in listed}
+    for row in db.execute("SELECT id, name, state FROM access ORDER BY at DESC"):
+        if row["state"] != "asked" or row["id"] not in found:
+            found[row["id"]] = Member(id=row["id"], name=names.get(row["id"]) or row["name"], state=row["state"])
+    found |= {id_: Member(id=id_, name=names.get(id_, ""), state="admin") for id_ in settings.admins}
+    return list(found.values())
 
 
 def tell_admins(db: Db, settings: Settings, outgoing: Outgoing | str) -> None:

@@ -54,6 +54,12 @@ def since(db: Db, first_day: str, *, user_id: int | None = None, memory: bool | 
     return Spent(tokens=int(tokens), cost=cost)
 
 
+def by_user(db: Db, first_day: str) -> dict[int, Spent]:
+    """The dearest first. User 0 stands for background work and the terminal."""
+    query = "SELECT user_id, sum(tokens), total(cost) FROM spending WHERE day >= ? GROUP BY user_id ORDER BY 3 DESC"
+    return {user_id: Spent(tokens=tokens, cost=cost) for user_id, tokens, cost in db.execute(query, (first_day,))}
+
+
 def refusal(db: Db, settings: Settings, user_id: int | None, zone: ZoneInfo | None = None) -> str | None:
     """Why this user may spend no more today, with the reset time in `zone`; None if they may."""
     if user_id is not None and access.is_admin(db, settings, user_id):

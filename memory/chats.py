@@ -37,6 +37,10 @@ def get(db: Db, chat_id: int) -> Chat:
     return find(db, chat_id) or Chat(id=chat_id)
 
 
+def titles(db: Db) -> dict[int, str]:
+    return dict(db.execute("SELECT id, title FROM chats"))
+
+
 def set_option(db: Db, chat_id: int, option: Option, value: str | int | None) -> None:
     db.execute(
         f"INSERT INTO chats (id, {option}) VALUES (?1, ?2)"

@@ -33,6 +33,10 @@ def latest(db: Db, chat_id: int, count: int = -1, *, skip: int = 0) -> list[Entr
     return [Entry(**row) for row in db.execute(query, (chat_id, count, skip))][::-1]
 
 
+def count(db: Db, chat_id: int) -> int:
+    return int(db.execute("SELECT count(*) FROM history WHERE chat_id = ?", (chat_id,)).fetchone()[0])
+
+
 def rewrite_files(db: Db, chat_id: int) -> None:
     """Have the monthly files written afresh, after an erasure or a change of time zone."""
     db.execute("UPDATE history SET rolled = 0 WHERE chat_id = ? AND rolled", (chat_id,))

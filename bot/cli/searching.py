@@ -9,7 +9,7 @@ import click
 
 from bot.cli import shared
 from bot.settings import Config
-from memory import history, search, transaction
+from memory import chats, history, search, transaction
 from memory.text import one_line, storable
 
 
@@ -66,8 +66,8 @@ def show_history(chat_id: int | None, last: int | None) -> None:
     settings = shared.load().settings
     with shared.database(settings) as db:
         if chat_id is None:
-            query = "SELECT id, title, (SELECT count(*) FROM history WHERE chat_id = chats.id) FROM chats"
-            lines = [f"{id_:>15}  {count:>7}  {one_line(title)}" for id_, title, count in db.execute(query)]
+            titles = chats.titles(db).items()
+            lines = [f"{id_:>15}  {history.count(db, id_):>7}  {one_line(title)}" for id_, title in titles]
             lines.insert(0, f"{'chat':>15}  entries  name")
         else:
             zone = shared.known_chat(db, chat_id).zone(settings.timezone)

@@ -75,7 +75,7 @@ def _store(
         if chats.find(db, chat_id) is None:
             if chat_id > 0 and chats.find(db, -chat_id):
                 raise click.ClickException(f"There is no chat {chat_id}, but there is a group: use --chat {-chat_id}.")
-            if db.execute("SELECT 1 FROM chats").fetchone():
+            if chats.titles(db):
                 click.echo(f"Chat {chat_id} is new to this bot.")
         records = read_records(file, chats.get(db, chat_id).zone(config.settings.timezone), progress.update)
         while batch := list(islice(records, BATCH_BESIDE_BOT if beside_bot else BATCH)):

@@ -6,8 +6,8 @@ import time
 from bot import spending
 from bot.commands.call import Call, paged
 from bot.mail.outbox import Outgoing
-from bot.spending import Spent, dollars
-from memory import Db
+from bot.spending import dollars
+from memory import Db, chats
 from memory.text import day, zone_name
 
 
@@ -28,15 +28,11 @@ async def usage(call: Call) -> Outgoing:
         return f"{whose} budget is {'unlimited' if math.isinf(amount) else limit}."
 
     def by_user(db: Db) -> list[str]:
-        rows = db.execute(
-            "SELECT user_id, (SELECT title FROM chats WHERE id = user_id), sum(tokens), total(cost),"
-            " total(iif(day = ?, cost, 0)) FROM spending WHERE day >= ? GROUP BY user_id ORDER BY 4 DESC",
-            (today, month),
-        )
+        names, todays = chats.titles(db), spending.by_user(db, today)
         return [
-            f"• {f'{name or user} ({user})' if user else 'Background and terminal'}:"
-            f" {Spent(tokens=tokens, cost=cost)}; today {dollars(cost_today)}"
-            for user, name, tokens, cost, cost_today in rows
+            f"• {f'{names.get(user) or user} ({user})' if user else 'Background and terminal'}:"
+            f" {spent}; today {dollars(todays[user].cost if user in todays else 0)}"
+            for user, spent in spending.by_user(db, month).items()
         ]
 
     parts = [await app.database.read(table, "Your usage, failed attempts included", call.incoming.user_id)]

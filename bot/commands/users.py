@@ -32,24 +32,14 @@ async def users(call: Call) -> Outgoing | str:
     if call.text and call.number(0) is None:
         raise Refused("Nothing was changed. Send /users, /users allow 1234 or /users revoke 1234.")
 
-    members = await database.read(_members, settings)
+    members = await database.read(access.members, settings)
+    members.sort(key=lambda member: list(_ORDER).index(member.state))
     page = paged([f"• {member}: {_ORDER[member.state]}" for member in members], call.number(), "users", size=10)
     everyone = "Everyone may use this bot, except those denied here.\n\n" * (settings.allowed_users == "*")
     return Outgoing(
         text=f"{everyone}{page.text}\n\nBy id: /users allow 1234, /users revoke 1234",
         buttons=[*(_buttons(members[index]) for index in page.indexes), page.buttons],
     )
-
-
-def _members(db: Db, settings: Settings) -> list[Member]:
-    names = {row[0]: row[1] for row in db.execute("SELECT id, title FROM chats WHERE id")}
-    listed = names if settings.allowed_users == "*" else settings.allowed_users
-    members = {id_: Member(id=id_, name=names.get(id_, ""), state="allowed") for id_ in listed}
-    for row in db.execute("SELECT id, name, state FROM access ORDER BY at DESC"):
-        if row["state"] != "asked" or row["id"] not in members:
-            members[row["id"]] = Member(id=row["id"], name=names.get(row["id"]) or row["name"], state=row["state"])
-    members |= {id_: Member(id=id_, name=names.get(id_, ""), state="admin") for id_ in settings.admins}
-    return sorted(members.values(), key=lambda member: list(_ORDER).index(member.state))
 
 
 def _buttons(member: Member) -> list[Button]:
