@@ -25,8 +25,8 @@ from bot.mail.channel import TERMINAL, Preview, Refused
 from bot.mail.inbox import Incoming, Pending, parse_command
 from bot.mail.lanes import Lanes
 from bot.mail.outbox import Button
+from catalog import storable
 from memory import Scope, jobs
-from memory.text import storable
 
 SAVE_SECONDS = 45
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

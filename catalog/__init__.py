@@ -5,12 +5,13 @@ from catalog.chain.walker import Chain
 from catalog.exchange import Answer, Attempt, Json, NoModelAnswered, Reply, Request, ToolCall, WrongAnswer
 from catalog.models.entries import CatalogError, Entry, Gateway
 from catalog.models.routes import Catalog
-from catalog.text import estimate_tokens, strip_reasoning
+from catalog.text import PICTURE_TOKENS, estimate_tokens, storable, strip_reasoning
 
 __all__ = [
     "CHAT",
     "CROWD",
     "MEMORY",
+    "PICTURE_TOKENS",
     "Answer",
     "Attempt",
     "Catalog",
@@ -26,5 +27,6 @@ __all__ = [
     "ToolCall",
     "WrongAnswer",
     "estimate_tokens",
+    "storable",
     "strip_reasoning",
 ]

@@ -1,6 +1,8 @@
-"""Sizes text, and takes a model's reasoning out of it."""
+"""Sizes text, makes it storable, and takes a model's reasoning out of it."""
 
 import re
+
+PICTURE_TOKENS = 1200
 
 # Hundredths of a token for each byte of UTF-8: a character beyond ASCII is paid for by its first byte.
 _WEIGHT_CLASSES = {
@@ -33,6 +35,11 @@ _IN_REASONING = re.compile(rf"(?P<unfinished></?[a-z]{{0,9}}\Z)|{_TAG}", re.IGNO
 def estimate_tokens(text: str) -> int:
     """A little more than today's tokenizers make of the text."""
     return (sum(text.encode(errors="replace").translate(_WEIGHTS)) + 99) // 100
+
+
+def storable(text: str) -> str:
+    """JSON can carry halves of surrogate pairs, which neither SQLite nor Telegram takes."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def strip_reasoning(text: str) -> str:

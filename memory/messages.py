@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Literal
 
+from catalog import storable
 from memory import search
 from memory.database import Db
-from memory.text import moment, storable
+from memory.text import moment
 
 Role = Literal["user", "assistant", "document"]
 State = Literal["live", "kept", "parked", "archived"]
@@ -34,13 +35,17 @@ class Message:
         return cls(**columns, pictures=tuple(json.loads(row["pictures"] or "[]")))
 
     @property
-    def signature(self) -> str:
-        """Who spoke. A person comes with an id, since anyone can take any name, "Assistant" too."""
-        return f"{self.speaker} (user {self.speaker_id or 0})" if self.role == "user" else self.speaker
+    def signed(self) -> str:
+        """The text after its speaker's name.
+
+        A person comes with an id, since anyone can take any name, "Assistant" too. Further lines are
+        indented, so that none can pass for another speaker's.
+        """
+        who = f"{self.speaker} (user {self.speaker_id or 0})" if self.role == "user" else self.speaker
+        return f"{who}: " + "\n  ".join(self.text.splitlines())
 
     def line(self, zone: tzinfo) -> str:
-        """For a transcript. Further lines are indented, so that none can pass for another speaker's."""
-        return f"[{moment(self.at, zone)}] {self.signature}: " + "\n  ".join(self.text.splitlines())
+        return f"[{moment(self.at, zone)}] {self.signed}"
 
 
 def store(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, tzinfo
 from typing import TypeVar
 
-from catalog import estimate_tokens
+from catalog import estimate_tokens, storable
 
 T = TypeVar("T")
 
@@ -23,11 +23,6 @@ def decode(data: bytes, encodings: Sequence[str] | None = None) -> str:
     if encoding is None:
         raise ValueError("it is not a text file")
     return data.decode(encoding)
-
-
-def storable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which SQLite and UTF-8 files cannot."""
-    return text.encode(errors="replace").decode()
 
 
 def one_line(text: str) -> str:

@@ -9,8 +9,9 @@ import click
 
 from bot.cli import shared
 from bot.settings import Config
+from catalog import storable
 from memory import chats, history, search, transaction
-from memory.text import one_line, storable
+from memory.text import one_line
 
 
 @click.command("search")

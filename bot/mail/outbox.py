@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
+from catalog import storable
 from memory import Db, Scope, Session, request_scrub, sessions
-from memory.text import storable
 
 Button = tuple[str, str]
 """A label, and the command that pressing it gives, without the slash and within 64 bytes."""

@@ -8,8 +8,7 @@ from markdown_it.token import Token
 
 from bot.telegram.markdown import TooIntricate, parse
 from bot.telegram.split import GRAPHEME, VISIBLE, Piece, Span, split
-
-__all__ = ["Piece", "plain", "render"]
+from catalog import storable
 
 MAX_MARKDOWN = 100_000
 # Monospace columns that a phone shows without wrapping.
@@ -47,8 +46,7 @@ def plain(text: str) -> list[Piece]:
 
 
 def _clean(text: str) -> str:
-    text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return storable(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _width(text: str) -> int:

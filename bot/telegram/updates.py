@@ -10,8 +10,8 @@ from telegram import Chat, Message, MessageEntity, Update, User
 
 from bot.commands import COMMANDS
 from bot.mail.inbox import Attachment, Incoming, parse_command
+from catalog import storable
 from memory import Scope
-from memory.text import storable
 
 STOP_UPDATE = "stopped_message_generation"
 WANTED = ("message", "edited_message", "callback_query", STOP_UPDATE)

@@ -6,8 +6,7 @@ import pkgutil
 from typing import Any
 
 from bot.tools._tool import Context, Effect, Tool
-from catalog import Json, Reply, ToolCall, WrongAnswer
-from memory.text import storable
+from catalog import Json, Reply, ToolCall, WrongAnswer, storable
 
 __all__ = ["SCHEMAS", "Context", "Effect", "check", "run"]
 

@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 
 from bot import tools
 from bot.app import App
-from catalog import Entry, Json, Request, estimate_tokens
+from catalog import PICTURE_TOKENS, Entry, Json, Request, estimate_tokens
 from memory import Chat, Db, Fact, Message, Session, chats, facts, history, sessions
 from memory.search import Kind
 from memory.secrets import mask
@@ -29,7 +29,6 @@ CUT = " [… too long to show, part left out …] "
 
 EARLIER_TOKENS = 1000
 HISTORY_TOKENS = 300
-PICTURE_TOKENS = 1200
 _MESSAGE_TOKENS = 8
 _FIXED_TOKENS = 120 + estimate_tokens(json.dumps(tools.SCHEMAS) + INSTRUCTIONS + IN_GROUP + INCOGNITO)
 """What no request can do without. The 120 are for the time, the notes on pictures and the framing."""
@@ -86,8 +85,7 @@ class Prompt:
 
     def shown(self) -> set[tuple[Kind, int]]:
         """What the chat's own model will see even in a crowded request, so recall need not repeat it."""
-        situation, model = self.situation, self.situation.model
-        room = min(model.request_limit or model.context, model.context) // 2
+        situation, room = self.situation, self.situation.model.window // 2
         latest = self._latest(min(room // 3, self.context_tokens)) + self._earlier(room)
         latest += situation.context[len(self.before) :]  # What /retry answers again, and the old reply.
         return {
@@ -164,7 +162,7 @@ class Prompt:
         if message.role == "assistant":
             return text
         if self.situation.chat.id < 0:
-            text = f"{message.signature}: " + "\n  ".join(text.splitlines())
+            text = message.signed
         is_today = day(message.at, zone) == day(time.time(), zone)
         return text if is_today else f"[{moment(message.at, zone)}] {text}"
 

@@ -57,10 +57,9 @@ class Health:
         self._rests.clear()
 
     def limit(self, entry: Entry) -> int:
-        """Tokens that a whole request may have, its answer included."""
+        """The entry's window, or less if the provider has refused that much."""
         learnt, until = self._limits.get(entry.target, (0, 0))
-        limit = min(entry.context, entry.request_limit or entry.context)
-        return min(limit, learnt) if until > time.monotonic() else limit
+        return min(entry.window, learnt) if until > time.monotonic() else entry.window
 
     def learn_limit(self, entry: Entry, tokens: int) -> None:
         # Not for ever: plans change, and one dense text must not narrow everyone's prompts for good.

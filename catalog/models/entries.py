@@ -50,6 +50,11 @@ class Entry:
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     @property
+    def window(self) -> int:
+        """Tokens that a whole request may have, its answer included."""
+        return min(self.context, self.request_limit or self.context)
+
+    @property
     def target(self) -> str:
         """What is really called, and so what is visited and rested: several entries may share it."""
         return f"{self.gateway}/{self.model}"

@@ -10,7 +10,7 @@ from typing import Any
 
 from catalog.exchange import Reply, Request
 from catalog.models.entries import Entry, Gateway
-from catalog.text import VisibleText, estimate_tokens
+from catalog.text import VisibleText, estimate_tokens, storable
 from catalog.wire import library, messages
 from catalog.wire.failures import Failure, translated
 
@@ -139,7 +139,7 @@ class _Draft:
         # Each showing copies the whole text, so the longer that is, the more must have changed.
         if abs(self._visible.length - self._shown_at) > self._shown_at // 200:
             self._shown_at = self._visible.length
-            self.show(messages.encodable(self._visible.text))
+            self.show(storable(self._visible.text))
 
     def show(self, text: str) -> None:
         if text and text != self._shown:
@@ -161,7 +161,7 @@ async def transcribe(entry: Entry, gateway: Gateway, audio: bytes, file_name: st
     with translated():
         response = await library.loaded().atranscription(file=(f"audio{suffix}", audio), **_arguments(entry, gateway))
         meter.hear()
-        return messages.encodable(response.text or "").strip()
+        return storable(response.text or "").strip()
 
 
 async def embed(entry: Entry, gateway: Gateway, texts: Sequence[str], meter: Meter) -> list[list[float]]:

@@ -9,11 +9,10 @@ from typing import Any
 
 from catalog.exchange import Json, Reply, Request, ToolCall
 from catalog.models.entries import Entry
-from catalog.text import estimate_tokens, strip_reasoning
+from catalog.text import PICTURE_TOKENS, estimate_tokens, storable, strip_reasoning
 
 PRIVATE = "for_same_model"
 PRIVATE_FIELDS = ("reasoning_content", "thinking_blocks", "reasoning_items", "provider_specific_fields")
-IMAGE_TOKENS = 1200
 UNSEEN = {"type": "text", "text": "[a picture, which you cannot see]"}
 
 
@@ -23,7 +22,7 @@ def size(request: Request) -> int:
     for message in request.messages:
         content = message.get("content") or ""
         for part in [{"text": content}] if isinstance(content, str) else content:
-            tokens += estimate_tokens(part["text"]) if "text" in part else IMAGE_TOKENS
+            tokens += estimate_tokens(part["text"]) if "text" in part else PICTURE_TOKENS
         tokens += 4 + sum(estimate_tokens(call["function"]["arguments"]) for call in message.get("tool_calls") or ())
     return tokens
 
@@ -72,12 +71,12 @@ def forced_function(request: Request) -> Json | None:
 
 def reply_from(raw: Json, entry: Entry, *, cut_off: bool) -> Reply:
     """`raw` is an assistant message as litellm gives it."""
-    text = strip_reasoning(encodable(raw.get("content") or ""))
+    text = strip_reasoning(storable(raw.get("content") or ""))
     calls, plain, own = [], [], []
     for made in raw.get("tool_calls") or ():
         # litellm appends Gemini's signature to the id; the call's own fields hold it too.
         call_id = (made.get("id") or secrets.token_hex(8)).partition("__thought__")[0]
-        name, arguments = (made["function"].get("name") or "", encodable(made["function"].get("arguments") or ""))
+        name, arguments = (made["function"].get("name") or "", storable(made["function"].get("arguments") or ""))
         calls.append(ToolCall(id=call_id, name=name, arguments=arguments))
         plain.append(_call(call_id, name, arguments if _is_object(arguments) else "{}"))
         own.append(plain[-1] | _picked(made, PRIVATE_FIELDS))
@@ -94,11 +93,6 @@ def _call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
 
 def _picked(holder: Json, keys: Sequence[str]) -> dict[str, Any]:
     return {key: holder[key] for key in keys if holder.get(key)}
-
-
-def encodable(text: str) -> str:
-    """JSON can carry halves of surrogate pairs, which neither SQLite nor Telegram takes."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _is_object(arguments: str) -> bool:

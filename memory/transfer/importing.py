@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from catalog import storable
 from memory import chats, facts, history, messages, sessions
 from memory.database import Db
 from memory.facts import Fact
 from memory.messages import Message
 from memory.secrets import mask
 from memory.sessions import Scope
-from memory.text import one_line, storable
+from memory.text import one_line
 from memory.transfer.records import ImportedEntry, ImportedFact, ImportedMessage, Record
 
 

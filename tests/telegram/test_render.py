@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from bot.telegram.render import MAX_MARKDOWN, Piece, plain, render
+from bot.telegram.render import MAX_MARKDOWN, plain, render
+from bot.telegram.split import Piece
 from tests.fakes.telegram_rules import formatted, units
 
 
