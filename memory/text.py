@@ -1,13 +1,15 @@
 """Small tools for text that people and models wrote."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import TypeVar
 
 from catalog import estimate_tokens, storable
 
 T = TypeVar("T")
+
+BREAKS = ("\n\n", "\n", ". ", "。", "? ", "! ", " ")
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _MARKUP = re.compile('[<>"]')
@@ -31,6 +33,24 @@ def one_line(text: str) -> str:
 
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def last_break(text: str, start: int, limit: int, marks: Sequence[str] = BREAKS) -> int | None:
+    """Where to end `text[start:limit]`: after the first kind of mark that its second half has."""
+    for mark in marks:
+        if (found := text.rfind(mark, (start + limit) // 2, limit)) >= 0:
+            return found + len(mark)
+    return None
+
+
+def cuts(text: str, length: int) -> Iterator[tuple[int, int]]:
+    """Offsets of parts that cover the text, each of `length` characters at most."""
+    start = 0
+    while len(text) - start > length:
+        stop = last_break(text, start, start + length) or start + length
+        yield start, stop
+        start = stop
+    yield start, len(text)
 
 
 def head(text: str, tokens: int) -> str:

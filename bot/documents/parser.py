@@ -27,9 +27,13 @@ ADVICE = {
 def parse(data: bytes, suffix: str) -> list[Part]:
     if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", data) or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
         return list(_pages(data))
+    from memory.text import cuts
+
     text = _text(data, suffix)
     _check_length(len(text))
-    parts = [Part(f"part {number}", chunk) for number, chunk in enumerate(_chunks(_tidy(text)), 1)]
+    text = _tidy(text)
+    chunks = (text[start:stop].lstrip("\n").rstrip() for start, stop in cuts(text, PART_CHARACTERS))
+    parts = [Part(f"part {number}", chunk) for number, chunk in enumerate(filter(None, chunks), 1)]
     if not parts:
         raise Unreadable(EMPTY)
     return parts
@@ -88,21 +92,6 @@ def _text(data: bytes, suffix: str) -> str:
 
 def _tidy(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0e-\x1f\ud800-\udfff\ufeff]", "", re.sub(r"\r\n?", "\n", text))
-
-
-def _chunks(text: str) -> Iterator[str]:
-    """Cuts after a paragraph if one ends in the chunk's second half, else a line, sentence or word."""
-    start = 0
-    while start < len(text):
-        end = start + PART_CHARACTERS
-        if end < len(text):
-            for mark in ("\n\n", "\n", ". ", "。", " "):
-                if (found := text.rfind(mark, start + PART_CHARACTERS // 2, end)) >= 0:
-                    end = found + len(mark)
-                    break
-        if chunk := text[start:end].lstrip("\n").rstrip():
-            yield chunk
-        start = end
 
 
 def _check_length(characters: int) -> None:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import regex
 
+from memory.text import last_break
+
 MAX_UNITS = 4096
 MAX_ENTITIES = 100
 # Telegram also caps the total size of a message's entities, so a long address counts as several.
@@ -66,10 +68,7 @@ def _weight(span: Span) -> int:
 def _cut(window: str) -> int:
     """Where to end a piece, given all that fits and one character more."""
     fits = len(window) - 1
-    for gap in ("\n\n", "\n", " "):
-        if (found := window.rfind(gap, fits // 2, fits)) >= 0:
-            return found + len(gap)
-    return len(window) - len(GRAPHEME.findall(window)[-1]) or fits
+    return last_break(window, 0, fits, ("\n\n", "\n", " ")) or len(window) - len(GRAPHEME.findall(window)[-1]) or fits
 
 
 def _piece(text: str, start: int, end: int, spans: list[Span]) -> Piece:

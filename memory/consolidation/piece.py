@@ -14,7 +14,7 @@ from memory.facts import Fact
 from memory.jobs import Job
 from memory.messages import Message
 from memory.secrets import mask
-from memory.text import fence, fitting, head
+from memory.text import cuts, fence, fitting, head
 
 MAX_TOKENS = 12_000
 """More than this, and a one-paragraph entry and a 30 s limit no longer do the transcript justice."""
@@ -62,10 +62,8 @@ class Piece:
 def _start_of(message: Message, room: int) -> Message:
     # Each line break becomes three characters in a transcript.
     limit = len(head(message.text.replace("\n", "\n  "), room - _LINE_TOKENS).replace("\n  ", "\n"))
-    text = message.text[: max(limit, 1)]
-    if len(text) < len(message.text) and (cut := max(text.rfind("\n"), text.rfind(" "))) > len(text) // 2:
-        text = text[: cut + 1]
-    return replace(message, text=text)
+    _, stop = next(cuts(message.text, max(limit, 1)))
+    return replace(message, text=message.text[:stop])
 
 
 def _unsaved(db: Db, job: Job) -> Iterator[Message]:

@@ -6,7 +6,7 @@ a query reads only its chat's blocks, and erasing rewrites them with no tombston
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from memory.database import Db
 from memory.search.dates import Span
 from memory.search.words import is_personal, lower, name_terms, terms
 from memory.secrets import mask
+from memory.text import cuts
 
 BLOCK = 1024
 PASSAGE = 600
@@ -61,19 +62,6 @@ class Passage(NamedTuple):
     role: str | None
 
 
-def _cut(text: str) -> Iterator[tuple[int, int]]:
-    """Offsets of passages that cover the text, each ending at the best break in its second half."""
-    start = 0
-    while len(text) - start > PASSAGE:
-        limit = start + PASSAGE
-        marks = ("\n\n", "\n", ". ", "。", "? ", "! ", " ")
-        breaks = (text.rfind(mark, start + PASSAGE // 2, limit) + 1 for mark in marks)
-        stop = next(filter(None, breaks), limit)
-        yield start, stop
-        start = stop
-    yield start, len(text)
-
-
 def _worth(text: str) -> float:
     """People's statements about themselves hold more answers than their questions do."""
     return (1.25 if is_personal(lower(text)) else 1) * (0.75 if text.endswith(("?", "？", "؟")) else 1)
@@ -99,7 +87,7 @@ def index_many(db: Db, chat_id: int, kind: Kind, items: Iterable[Item], *, threa
         if kind != Kind.MESSAGE or abs(item.at - last_at) > PAUSE:
             last_id += GAP
         last_at, text = item.at, mask(item.text)
-        for start, stop in _cut(text):
+        for start, stop in cuts(text, PASSAGE):
             if not (piece := text[start:stop].strip()):
                 continue
             last_id += 1
