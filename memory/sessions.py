@@ -118,16 +118,14 @@ def unsaved_before(db: Db, session: Session) -> list[Message]:
     return [Message.from_row(row) for row in rows][::-1]
 
 
-def relieve_if_overlong(db: Db, session: Session, budget: int) -> bool:
+def relieve_if_overlong(db: Db, session: Session, budget: int) -> None:
     """Queue a job if the session's unsaved messages are past `budget` tokens."""
     if session.sealed or jobs.is_queued(db, session.id):
-        return False
+        return
     live = db.execute("SELECT text FROM messages WHERE session_id = ? AND state = 'live'", (session.id,))
     texts = [row[0] for row in live]
-    if len(texts) < CONTEXT_MESSAGES - KEPT_MESSAGES and estimate_tokens("".join(texts)) <= budget:
-        return False
-    _relieve(db, session)
-    return True
+    if len(texts) >= CONTEXT_MESSAGES - KEPT_MESSAGES or estimate_tokens("".join(texts)) > budget:
+        _relieve(db, session)
 
 
 def idle(db: Db, before: float) -> list[int]:
@@ -168,14 +166,12 @@ def truncate(db: Db, session: Session) -> None:
     messages.set_state(db, [row[0] for row in kept if row[0] not in staying], "archived")
 
 
-def retry_parked(db: Db) -> int:
-    """Give every parked message a new job. Returns how many there were."""
-    count = 0
+def retry_parked(db: Db) -> None:
+    """Give every parked message a new job."""
     for (chat_id,) in db.execute("SELECT DISTINCT chat_id FROM messages WHERE state = 'parked'").fetchall():
         session = start(db, Scope(chat_id=chat_id, topic_id=DETACHED))
-        count += db.execute(
+        db.execute(
             "UPDATE messages SET state = 'live', session_id = ? WHERE chat_id = ? AND state = 'parked'",
             (session.id, chat_id),
-        ).rowcount
+        )
         seal(db, session, payer=None)
-    return count
