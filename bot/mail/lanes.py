@@ -37,6 +37,8 @@ class Lanes(Generic[K]):
         self._open: dict[K, bool] = {}
         """For each running lane, whether rows have arrived since its last step began."""
         self._idle = asyncio.Event()
+        """Clear only while someone waits in `idle`."""
+        self._idle.set()
 
     @property
     def running(self) -> int:
@@ -85,4 +87,5 @@ class Lanes(Generic[K]):
                 self._open[key] = True
                 await asyncio.sleep(CRASH_PAUSE)
         del self._open[key], self._tasks[key]
-        self._wanted.set()
+        if not self._idle.is_set():
+            self._wanted.set()
