@@ -1,6 +1,6 @@
 """Remembot under load: crowds, the most turns a second, and a soak.
 
-python -m benchmarks.load crowd | new | ceiling | archive | soak [--minutes N]
+python -m benchmarks.load crowd | outage | new | ceiling | archive | soak [--minutes N]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from aiohttp.test_utils import unused_port
 
 from benchmarks import width
 from benchmarks.rig import FIRST, p95, rig
-from tests.fakes.models import error, save_memory
+from tests.fakes.models import error, hang, save_memory
 from tests.harness import eventually
 
 GROQ_PER_MINUTE = 30
@@ -43,6 +43,16 @@ async def crowd(_):
         print(f"Answered {len(whole)} of 1,000; median {median(whole):.1f} s, last {max(whole):.1f} s")
         print(f"CPU {bot.cpu() - cpu:.1f} ms a turn, memory {bot.megabytes():.0f} MB")
         print(f"Calls that Telegram refused: {len(bot.telegram.refusals)}")
+
+
+async def outage(_):
+    """The first model hangs, and 100 chats write at once."""
+    async with rig() as bot:
+        await warm(bot)
+        bot.models.always(FIRST, hang())
+        times = await asyncio.gather(*(bot.turn(chat, timeout=300) for chat in crowd_of(bot, 100)))
+        whole = [pair[1] for pair in times if pair]
+        print(f"Answered {len(whole)} of 100; first {min(whole):.1f} s, last {max(whole):.1f} s")
 
 
 async def new(_):
@@ -144,7 +154,7 @@ async def archive(_):
 
 
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (crowd, new, ceiling, soak, archive)}
+    runs = {run.__name__: run for run in (crowd, outage, new, ceiling, soak, archive)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("run", choices=runs)
     parser.add_argument("--minutes", type=int, default=20)
