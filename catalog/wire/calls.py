@@ -100,7 +100,7 @@ async def stream(
                 **arguments, stream=True, stream_options={"include_usage": True}
             )
         try:
-            while True:
+            while not draft.complete:
                 limit.reschedule(clock() + silence)
                 with translated("cut" if meter.heard_at else "unavailable"):
                     chunk = await anext(chunks, None)
@@ -118,17 +118,20 @@ class _Draft:
     """A streamed reply so far."""
 
     def __init__(self, meter: Meter, on_text: Callable[[str], None]) -> None:
-        self.cut_off = False
+        self.cut_off = self.complete = self._finished = False
         self._meter, self._on_text = meter, on_text
         self._visible, self._shown, self._shown_at = VisibleText(), "", 0
         self._content: list[str] = []
         self._other_chunks: list[Any] = []
 
     def add(self, chunk: Any) -> None:
-        self._meter.hear(getattr(chunk, "usage", None))
+        self._meter.hear(usage := getattr(chunk, "usage", None))
+        # litellm holds the usage back for a last chunk. Asked for more, it would rebuild the reply for its logs.
+        self.complete = self._finished and usage is not None
         for choice in chunk.choices:
             delta = choice.delta
             self.cut_off |= _ran_out(choice)
+            self._finished |= bool(choice.finish_reason)
             self._meter.written += [delta.content or "", getattr(delta, "reasoning_content", None) or ""]
             self._meter.written += [call.function.arguments or "" for call in delta.tool_calls or ()]
             if delta.tool_calls or any(getattr(delta, name, None) for name in messages.PRIVATE_FIELDS):
