@@ -19,6 +19,7 @@ class _Model:
     whole: set[asyncio.Timeout] = field(default_factory=set)
     heard_at: float = 0
     """The last sign of life in a request that has ended."""
+    stalled_at: float = 0
 
 
 class Streams:
@@ -33,17 +34,20 @@ class Streams:
 
     @contextmanager
     def stream(self, target: str, meter: Meter) -> Iterator[None]:
-        """If it times out, and in the second half of its wait nobody heard from the model, the model hangs."""
+        """The model hangs if a second stream times out, and nothing has been heard from it since the first."""
         model, began = self._models[target], time.monotonic()
         model.streams.append(meter)
         try:
             yield
         except TimeoutError:
+            # A sign of life early in this stream's wait may have come before the trouble did.
             midway = (max(began, meter.heard_at) + time.monotonic()) / 2
-            if max(model.heard_at, *(other.heard_at for other in model.streams)) < midway:
-                for limit in model.whole:
-                    limit.reschedule(0)
-                model.whole.clear()
+            if model.heard_at < midway:
+                others_alive = any(other.heard_at for other in model.streams if other is not meter)
+                if model.heard_at < model.stalled_at and not others_alive:
+                    while model.whole:
+                        model.whole.pop().reschedule(0)
+                model.stalled_at = time.monotonic()
             raise
         finally:
             model.streams.remove(meter)

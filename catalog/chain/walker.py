@@ -73,9 +73,7 @@ class Chain:
         `on_text` asks for a stream and gets all the visible text of the current attempt, as it grows.
         """
 
-        alone = len(distinct(route)) == 1
-
-        def errand(entry: Entry) -> _Errand[T]:
+        def errand(entry: Entry, alone: bool) -> _Errand[T]:
             asking = Asking(
                 entry=entry,
                 gateway=self.catalog.gateways[entry.gateway],
@@ -99,7 +97,7 @@ class Chain:
             return await calls.transcribe(entry, self.catalog.gateways[entry.gateway], audio, file_name, meter)
 
         route = self.catalog.speech_route()
-        return (await self._walk(route, SPEECH, lambda entry: _Errand(partial(send, entry)), payer)).value
+        return (await self._walk(route, SPEECH, lambda entry, _: _Errand(partial(send, entry)), payer)).value
 
     async def embed(
         self,
@@ -122,7 +120,7 @@ class Chain:
         policy = Policy(purpose="embedding", pauses=(), time_limit=timeout)
         vectors: list[list[float]] = []
         while len(vectors) < len(texts):
-            vectors += (await self._walk(route, policy, lambda entry: _Errand(partial(send, entry)), payer)).value
+            vectors += (await self._walk(route, policy, lambda entry, _: _Errand(partial(send, entry)), payer)).value
         return vectors
 
     async def probe(self, route: Sequence[Entry]) -> None:
@@ -146,8 +144,9 @@ class Chain:
         return None
 
     async def _walk(
-        self, route: Sequence[Entry], policy: Policy, errand: Callable[[Entry], _Errand[T]], payer: int | None
+        self, route: Sequence[Entry], policy: Policy, errand: Callable[[Entry, bool], _Errand[T]], payer: int | None
     ) -> Answer[T]:
+        """`errand` gets each entry, and whether it is the last that is likely to answer."""
         if route := distinct(filter(self.catalog.usable, route)):
             await self.ready()
         failures: list[Failure] = []
@@ -158,10 +157,10 @@ class Chain:
                 insist = not (policy.background and awake)
             if not (awake or insist):
                 break
-            entry = (awake or route)[0]
+            entry, *later = awake or route
             try:
                 async with self._health.turn(entry, policy):
-                    return Answer(await self._visit(entry, policy, errand(entry), payer), entry)
+                    return Answer(await self._visit(entry, policy, errand(entry, not later), payer), entry)
             except Failure as failure:
                 failures.append(failure)
                 self._health.failed(entry, failure, policy)

@@ -3,9 +3,11 @@
 import asyncio
 from dataclasses import replace
 
+import pytest
+
 from catalog import CROWD
 from tests.catalog.rig import FIRST, QUICK_CHAT, SECOND, failure_of
-from tests.fakes.models import hang, say
+from tests.fakes.models import error, hang, say
 
 QUICK_CROWD = replace(CROWD, silence_limit=1, lone_silence_limit=1)
 
@@ -78,27 +80,31 @@ async def test_whole_replies_leave_a_model_that_the_streams_found_hanging(rig, m
 
 
 async def waiting_whole(rig, models, streamed, *route):
-    """Two streams that behave as `streamed` says, and a whole reply that is held until the first has failed."""
+    """Two streams to the first model that behave as `streamed` says, and a whole reply held until both end."""
     held, behaviours = hang(), iter(streamed)
     models.always(FIRST, lambda call: next(behaviours) if call.stream else held)
-    walks = [asyncio.create_task(rig.chat(*route, policy=QUICK_CROWD, on_text=len)) for _ in range(3)]
-    await asyncio.gather(*walks[:2], return_exceptions=True)
+    walks = [asyncio.create_task(rig.chat(FIRST, policy=QUICK_CROWD, on_text=len)) for _ in streamed]
+    await models.until(lambda: len(models.calls) == len(streamed))
+    whole = asyncio.create_task(rig.chat(*route, policy=QUICK_CROWD, on_text=len))
+    await asyncio.gather(*walks, return_exceptions=True)
     held.release()
-    return await walks[2]
+    return await whole
 
 
-async def test_one_stalled_stream_does_not_condemn_a_model_that_answers_others(rig, models):
-    lively = say(" ".join(f"w{number}" for number in range(30)), pause=0.05)
-
-    answer = await waiting_whole(rig, models, [hang(), lively], FIRST, SECOND)
+@pytest.mark.parametrize("other", [say("Quick."), say(" ".join(map(str, range(30))), pause=0.05)], ids=["done", "live"])
+async def test_one_stalled_stream_does_not_condemn_a_model(rig, models, other):
+    answer = await waiting_whole(rig, models, [hang(), other], FIRST, SECOND)
 
     assert answer.entry.id == FIRST and rig.outcomes.count("timeout") == 1
 
 
-async def test_a_whole_reply_waits_on_when_there_is_no_other_model(rig, models):
-    answer = await waiting_whole(rig, models, [hang(), hang()], FIRST)
+@pytest.mark.parametrize("route", [[FIRST], [SECOND, FIRST]], ids=["only", "last"])
+async def test_a_whole_reply_waits_on_when_no_other_model_is_left(rig, models, route):
+    models.always(SECOND, error(400))
 
-    assert answer.entry.id == FIRST and rig.outcomes == ["timeout", "timeout", "ok"]
+    answer = await waiting_whole(rig, models, [hang(), hang()], *route)
+
+    assert answer.entry.id == FIRST and rig.outcomes[-3:] == ["timeout", "timeout", "ok"]
 
 
 async def test_a_model_named_twice_is_still_the_only_one(rig, models):
