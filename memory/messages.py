@@ -81,8 +81,21 @@ def latest_version(db: Db, chat_id: int, origin: str) -> Message | None:
 
 
 def set_state(db: Db, ids: Collection[int], state: State) -> None:
-    leaves = "" if state in ("live", "kept") else ", session_id = NULL, pictures = NULL"
-    db.executemany(f"UPDATE messages SET state = ?{leaves} WHERE id = ?", [(state, id_) for id_ in ids])
+    db.executemany("UPDATE messages SET state = ? WHERE id = ?", [(state, id_) for id_ in ids])
+
+
+def note_saved_part(db: Db, part: Message) -> None:
+    """`part` has the text that follows what was consolidated of its message before."""
+    db.execute("UPDATE messages SET saved_chars = ? WHERE id = ?", (part.saved_chars + len(part.text), part.id))
+
+
+def archive(db: Db, ids: Collection[int]) -> None:
+    """Take messages out of their session. Parked ones stay parked."""
+    db.executemany(
+        "UPDATE messages SET state = iif(state = 'parked', state, 'archived'), session_id = NULL, pictures = NULL"
+        " WHERE id = ?",
+        [(id_,) for id_ in ids],
+    )
 
 
 def delete(db: Db, chat_id: int, ids: Collection[int]) -> None:

@@ -1,5 +1,6 @@
 """Sessions: the messages that a chat or topic has in context, and the ways in which they leave it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from catalog import estimate_tokens
@@ -79,7 +80,7 @@ def withdraw(db: Db, session: Session, message: Message) -> None:
         messages.delete(db, session.scope.chat_id, [message.id])
         chats.revise(db, session.scope.chat_id)
     else:
-        messages.set_state(db, [message.id], "archived")
+        messages.archive(db, [message.id])
 
 
 def reword(db: Db, session: Session, message: Message, text: str) -> None:
@@ -105,6 +106,15 @@ def context(db: Db, session_id: int) -> list[Message]:
     """The session's latest messages, oldest first."""
     query = "SELECT * FROM messages WHERE session_id = ? ORDER BY id DESC LIMIT ?"
     return [Message.from_row(row) for row in db.execute(query, (session_id, CONTEXT_MESSAGES))][::-1]
+
+
+def unsaved(db: Db, job: jobs.Job) -> Iterator[Message]:
+    """What the job has left to save, oldest first."""
+    rows = db.execute(
+        "SELECT * FROM messages WHERE session_id = ? AND state = 'live' AND id <= ifnull(?, id) ORDER BY id",
+        (job.session_id, job.last_message_id),
+    )
+    return map(Message.from_row, rows)
 
 
 def unsaved_before(db: Db, session: Session) -> list[Message]:
@@ -159,19 +169,33 @@ def _erase(db: Db, session: Session) -> None:
 
 
 def truncate(db: Db, session: Session) -> None:
-    """Archive consolidated messages, except the latest exchanges of a session that goes on."""
+    """Archive consolidated and parked messages, except the latest exchanges of a session that goes on."""
     latest = [] if session.sealed else context(db, session.id)[: -KEPT_MESSAGES - 1 : -1]
     staying = {m.id for m in latest[:2] + fitting(latest, KEPT_TOKENS, lambda message: message.text)}
-    kept = db.execute("SELECT id FROM messages WHERE session_id = ? AND state = 'kept'", (session.id,))
-    messages.set_state(db, [row[0] for row in kept if row[0] not in staying], "archived")
+    done = db.execute("SELECT id FROM messages WHERE session_id = ? AND state != 'live'", (session.id,))
+    messages.archive(db, [row[0] for row in done if row[0] not in staying])
+
+
+def has_unfinished_turn(db: Db, session: Session) -> bool:
+    return db.execute("SELECT 1 FROM inbox WHERE session_id = ?", (session.id,)).fetchone() is not None
+
+
+def remove(db: Db, session: Session) -> None:
+    db.execute("DELETE FROM sessions WHERE id = ?", (session.id,))
 
 
 def retry_parked(db: Db) -> None:
-    """Give every parked message a new job."""
-    for (chat_id,) in db.execute("SELECT DISTINCT chat_id FROM messages WHERE state = 'parked'").fetchall():
-        session = start(db, Scope(chat_id=chat_id, topic_id=DETACHED))
+    """Give every parked message a new job. Those that are still in a session's context stay there."""
+    places = "SELECT DISTINCT chat_id, session_id FROM messages WHERE state = 'parked' ORDER BY session_id"
+    for chat_id, session_id in db.execute(places).fetchall():
+        own = get(db, session_id) if session_id else None
+        session = own or start(db, Scope(chat_id=chat_id, topic_id=DETACHED))
         db.execute(
-            "UPDATE messages SET state = 'live', session_id = ? WHERE chat_id = ? AND state = 'parked'",
-            (session.id, chat_id),
+            "UPDATE messages SET state = 'live', session_id = ?"
+            " WHERE chat_id = ? AND state = 'parked' AND session_id IS ?",
+            (session.id, chat_id, session_id),
         )
-        seal(db, session, payer=None)
+        if own is None:
+            seal(db, session, payer=None)
+        elif not own.sealed:  # A sealed one has its job.
+            _relieve(db, own)

@@ -1,6 +1,5 @@
 """One piece of a job: what the model is shown, and the transaction that stores its verified answer."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from zoneinfo import ZoneInfo
 
@@ -66,18 +65,10 @@ def _start_of(message: Message, room: int) -> Message:
     return replace(message, text=message.text[:stop])
 
 
-def _unsaved(db: Db, job: Job) -> Iterator[Message]:
-    rows = db.execute(
-        "SELECT * FROM messages WHERE session_id = ? AND state = 'live' AND id <= ifnull(?, id) ORDER BY id",
-        (job.session_id, job.last_message_id),
-    )
-    return map(Message.from_row, rows)
-
-
 def load(db: Db, job: Job, default_zone: ZoneInfo) -> Piece | None:
     """None when the job has nothing left."""
     waiting, size = [], 0
-    for message in _unsaved(db, job):
+    for message in sessions.unsaved(db, job):
         waiting.append(replace(message, text=mask(message.text)[message.saved_chars :]))
         if (size := size + estimate_tokens(waiting[-1].text) + 10) > MAX_TOKENS:
             break
@@ -112,8 +103,7 @@ def commit(db: Db, piece: Piece, proposal: Proposal) -> bool:
     history.append(db, chat_id, proposal.entry, said_at)
 
     if piece.part and len(piece.part.text) < len(piece.waiting[0].text):
-        saved = piece.part.saved_chars + len(piece.part.text)
-        db.execute("UPDATE messages SET saved_chars = ? WHERE id = ?", (saved, piece.part.id))
+        messages.note_saved_part(db, piece.part)
     else:
         messages.set_state(db, [message.id for message in piece.taken], "kept")
     jobs.reschedule(db, piece.job, due_at=0, failures=0, strikes=0)
@@ -138,7 +128,7 @@ def _obsolete(db: Db, piece: Piece, proposal: Proposal, said_at: float) -> set[i
 
 def park(db: Db, piece: Piece, *, everything: bool) -> int:
     """Set messages aside, whole and searchable, so that later jobs go on. Returns how many."""
-    ids = [message.id for message in (_unsaved(db, piece.job) if everything else piece.taken)]
+    ids = [message.id for message in (sessions.unsaved(db, piece.job) if everything else piece.taken)]
     messages.set_state(db, ids, "parked")
     advance(db, piece.job)
     return len(ids)
@@ -150,9 +140,8 @@ def advance(db: Db, started: Job) -> None:
     if job is None or job.session_id is None or (session := sessions.get(db, job.session_id)) is None:
         return
     sessions.truncate(db, session)
-    in_mid_turn = db.execute("SELECT 1 FROM inbox WHERE session_id = ?", (session.id,)).fetchone()
-    if next(_unsaved(db, job), None) or (session.sealed and in_mid_turn):
+    if next(sessions.unsaved(db, job), None) or (session.sealed and sessions.has_unfinished_turn(db, session)):
         return
     jobs.remove(db, job)
     if session.sealed:
-        db.execute("DELETE FROM sessions WHERE id = ?", (session.id,))
+        sessions.remove(db, session)

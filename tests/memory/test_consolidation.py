@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from memory import sessions
 from tests.fakes.models import call_tool, cut_arguments, error, hang, html_404, save_memory, say, tool_use_failed
 from tests.harness import OTHER, USER, eventually
 from tests.memory.steps import (
@@ -363,6 +364,33 @@ async def test_session_that_every_model_refuses_stops_costing_money(bot, models)
 
     assert bot.sql("SELECT state, count(*) FROM messages GROUP BY state") == [("parked", 60)]
     assert len(saves(models)) <= 7 * 6
+
+
+@pytest.mark.parametrize("ending", ["retry", "new"])
+async def test_a_session_that_goes_on_keeps_its_latest_parked_messages_in_context(bot, chat, models, ending):
+    on_save(models, "I cannot.")
+    for number in range(7):
+        await chat.ask(f"note{number}")
+    await bot.app.database.write(sessions.relieve_idle, time.time() + 1)
+    await bot.settled()
+    assert bot.sql("SELECT state, count(*) FROM messages GROUP BY state") == [("parked", 14)]
+
+    seen = await prompt(bot, chat, "go on")
+    assert "note2" in seen and "note6" in seen and "note1" not in seen
+
+    if ending == "new":
+        await chat.ask("/new")
+        await bot.settled()
+        assert bot.sql("SELECT DISTINCT state, session_id FROM messages") == [("parked", None)]
+    on_save(models, None)
+    models.calls.clear()
+    await bot.app.memory.retry_stuck()
+    await bot.settled()
+
+    saved = re.findall(r"note\d", "".join(map(transcript, saves(models))))
+    assert saved == [f"note{number}" for number in range(7)]
+    assert not bot.sql("SELECT 1 FROM messages WHERE state IN ('parked', 'live')")
+    assert ("note6" in await prompt(bot, chat, "go on")) == (ending == "retry")
 
 
 async def test_memory_of_one_chat_reaches_no_other(bot, chat, telegram):
