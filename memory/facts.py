@@ -120,6 +120,13 @@ def change(db: Db, chat_id: int, by: Source, *, add: Iterable[Fact] = (), retire
     return len(new)
 
 
+def pin(db: Db, chat_id: int, new: list[Fact]) -> int:
+    """Add a person's facts, in place of the same ones from a model. Returns the number added."""
+    keys = {key(fact.text) for fact in new}
+    same = [fact.id for fact in current(db, chat_id) if fact.source not in BY_PEOPLE and key(fact.text) in keys]
+    return change(db, chat_id, "user", add=new, retire=same)
+
+
 def last_model_change(db: Db, chat_id: int) -> Change | None:
     """The latest change that a model proposed, other than those undone."""
     row = db.execute(
@@ -146,7 +153,7 @@ def undo(db: Db, chat_id: int, revision: int) -> bool:
     db.execute("UPDATE changes SET undone = 1 WHERE chat_id = ? AND revision = ?", (chat_id, revision))
     # By text, since undoing a later revision has given these facts new ids.
     added = {key(fact.text) for fact in made.added}
-    leaving = [fact.id for fact in current(db, chat_id) if key(fact.text) in added]
+    leaving = [fact.id for fact in current(db, chat_id) if key(fact.text) in added and fact.source not in BY_PEOPLE]
     change(db, chat_id, "user", add=made.retired, retire=leaving)
     if made.source == "tidy":  # Or the next save would bring the same tidy-up again.
         chats.set_option(db, chat_id, "tidy_size", size(db, chat_id))

@@ -63,7 +63,7 @@ async def remember(call: Call) -> str:
     def save(db: Db) -> int:
         if (session := sessions.get(db, call.item.session_id)) and session.incognito:
             raise Refused("Incognito is on, so I save nothing. End it with /incognito first.")
-        return facts.change(db, call.chat_id, "user", add=new)
+        return facts.pin(db, call.chat_id, new)
 
     added = await call.app.database.write(save)
     await call.app.memory.files.sync(call.chat_id)

@@ -57,7 +57,7 @@ def _store_facts(db: Db, chat_id: int, records: list[ImportedFact], now: float) 
         return 0
     ever = {facts.key(row[0]) for row in db.execute("SELECT text FROM facts WHERE chat_id = ?", (chat_id,))}
     new = [
-        Fact(text=record.text, at=record.at or now, source="import")
+        Fact(text=record.text, at=record.at or now, source="user" if record.pinned else "import")
         for record in records
         if facts.key(mask(record.text)) not in ever
     ]

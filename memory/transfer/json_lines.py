@@ -8,6 +8,7 @@ from typing import IO, Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
+from memory.facts import BY_PEOPLE
 from memory.text import one_line
 from memory.transfer.notes import moment
 from memory.transfer.records import (
@@ -50,6 +51,7 @@ def read(file: IO[str], zone: tzinfo) -> Iterator[Record]:
                     said = repr((header.get("chat_id"), *map(fields.get, ("at", "speaker_id", "text"))))
                     fields["origin"] = f"rb:{blake2s(said.encode(), digest_size=8).hexdigest()}"
                 fields = {"at": None, "speaker_id": None, **fields, "speaker": fields.get("speaker") or ""}
+                fields["pinned"] = fields.get("source") in BY_PEOPLE
                 record = shapes[fields["type"]].validate_python(fields)
                 if not 0 <= (record.at or 0) < LATEST_TIME:
                     raise ValueError("the time is out of range")

@@ -22,6 +22,7 @@ class ImportedMessage:
 class ImportedFact:
     text: str
     at: float | None
+    pinned: bool = False  # a person wrote it, so it goes first in the prompt and is not tidied
 
 
 @dataclass(frozen=True)

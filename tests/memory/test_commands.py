@@ -111,3 +111,26 @@ async def test_export_holds_this_chat_and_nothing_else(bot, chat):
     assert "not saved yet" in texts["messages.txt"]
     assert "not saved yet" in texts["remembot.jsonl"]
     assert not any("wasps" in text or "off the record" in text for text in texts.values())
+
+
+async def test_remember_keeps_in_view_a_fact_that_a_model_saved_first(bot, chat):
+    await know(bot, ["An is allergic to sesame"], time.time() - 86400)
+
+    assert (await chat.ask("/remember an is allergic to sesame")).text == "I will remember that."
+    assert (await chat.ask("/remember An is allergic to sesame")).text == "I know that already."
+    await chat.ask("/memory")
+    await press(chat, "Undo")
+    assert bot.facts() == ["an is allergic to sesame"]
+
+    await know(bot, [f"An likes film number {number} very much" for number in range(120)], time.time())
+    assert "sesame" in await prompt(bot, chat, "suggest a dinner")
+
+
+async def test_facts_that_people_wrote_stay_theirs_through_export_and_import(bot, chat):
+    await know(bot, ["An keeps bees"], time.time() - 86400)
+    await chat.ask("/remember An is allergic to sesame")
+
+    await bot.cli("export", "--chat", USER, "out.zip")
+    await bot.cli("import", "--chat", OTHER, "out.zip")
+
+    assert bot.sql("SELECT source FROM facts WHERE chat_id = ? ORDER BY at", OTHER) == [("import",), ("user",)]
