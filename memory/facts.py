@@ -128,9 +128,10 @@ def pin(db: Db, chat_id: int, new: list[Fact]) -> int:
 
 
 def last_model_change(db: Db, chat_id: int) -> Change | None:
-    """The latest change that a model proposed, other than those undone."""
+    """The latest change that a model proposed, other than those undone or erased."""
     row = db.execute(
         "SELECT revision FROM changes WHERE chat_id = ? AND source IN ('chat', 'tidy') AND NOT undone"
+        " AND EXISTS (SELECT 1 FROM facts WHERE chat_id = changes.chat_id AND revision IN (added, retired))"
         " ORDER BY revision DESC LIMIT 1",
         (chat_id,),
     ).fetchone()

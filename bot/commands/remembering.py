@@ -35,7 +35,7 @@ async def show_memory(call: Call) -> Outgoing:
     empty = "I know no facts yet. I note them after /new or a long pause; /remember saves one now."
     parts = [f"{lead}I know {counted(len(known), 'fact')}:\n{page.text}" if known else lead + empty]
     buttons = [page.buttons]
-    if change and page.indexes.start == 0 and (change.added or change.retired):
+    if change and page.indexes.start == 0:
         changed = [f"+ {fact.text}" for fact in change.added] + [f"− {fact.text}" for fact in change.retired]
         more = [f"and {len(changed) - CHANGE_LINES} more"] * (len(changed) > CHANGE_LINES)
         shown = [shorten(line, 120) for line in changed[:CHANGE_LINES]]

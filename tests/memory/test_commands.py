@@ -134,3 +134,15 @@ async def test_facts_that_people_wrote_stay_theirs_through_export_and_import(bot
     await bot.cli("import", "--chat", OTHER, "out.zip")
 
     assert bot.sql("SELECT source FROM facts WHERE chat_id = ? ORDER BY at", OTHER) == [("import",), ("user",)]
+
+
+async def test_undo_reaches_past_a_change_that_was_erased(bot, chat):
+    await learn(bot, "An keeps bees")
+    await learn(bot, "An was in Zanzibar")
+    await chat.ask("/forget Zanzibar")
+    await press(chat, "Erase")
+
+    await chat.ask("/memory")
+    await press(chat, "Undo")
+
+    assert bot.facts() == []
