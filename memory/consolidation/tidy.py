@@ -76,10 +76,10 @@ class TidyUp:
         return Tidied(add=add, retire=retire)
 
     def _has_passed(self, fact: Fact) -> bool:
-        """Its dates are over, and were not when it was said: a birthday never passes."""
+        """Its dates are over, and lay ahead when it was said: a birth never passes, even if told that day."""
         dates = re.findall(r"\d{4}-\d\d-\d\d", fact.text)
         said, today = day(fact.at, self.zone), day(time.time(), self.zone)
-        return bool(dates) and all(said <= date < today for date in dates)
+        return bool(dates) and all(said < date < today for date in dates)
 
 
 def _words(text: str) -> set[str]:

@@ -43,6 +43,16 @@ async def test_tidy_up_merges_and_retires_and_can_be_undone(bot, chat):
     assert sorted(bot.facts()) == sorted(KNOWN)
 
 
+async def test_what_happened_on_the_day_that_it_was_told_does_not_pass(bot, models):
+    models.default = tidied(passed=[1, 2])
+    await know(bot, ["Mai was born on 2026-01-01", "An's flight is on 2026-01-02"], SAID_AT)
+
+    await bot.app.database.write(jobs.queue_tidy_up, USER, None)
+    await bot.settled()
+
+    assert bot.facts() == ["Mai was born on 2026-01-01"]
+
+
 async def test_undone_tidy_up_is_not_repeated_at_the_next_save(bot, chat, models):
     models.default = lambda call: tidied(passed=range(1, 99)) if "tidy_memory" in call.tools else None
     await know(bot, [f"Lesson {number} is on 2026-02-01" for number in range(80)], SAID_AT)
