@@ -66,18 +66,17 @@ class Post:
                 raise
         return self.replaces
 
-    def plainer(self, refusal: str) -> "Post | None":
-        """The same words, without what Telegram may have refused."""
+    def plainer(self, refusal: str) -> list["Post"]:
+        """The same words, without what Telegram may have refused. Empty if there is nothing left to drop."""
         if "thread" in refusal or "topic" in refusal:
-            return (
-                replace(self, scope=Scope(chat_id=self.scope.chat_id), reply_to=None) if self.scope.topic_id else None
-            )
+            return [replace(self, scope=Scope(chat_id=self.scope.chat_id), reply_to=None)] * bool(self.scope.topic_id)
         if self.piece.entities and "edit" not in refusal:
             links = "".join(f"\n{entity['url']}" for entity in self.piece.entities if "url" in entity)
-            return replace(self, piece=plain(self.piece.text + links)[0])
+            first, *more = plain(self.piece.text + links)
+            return [replace(self, piece=first), *(Post(scope=self.scope, piece=piece) for piece in more)]
         if self.replaces or self.reply_to:
-            return replace(self, replaces=None, reply_to=None)
-        return replace(self, keyboard=None) if self.keyboard else None
+            return [replace(self, replaces=None, reply_to=None)]
+        return [replace(self, keyboard=None)] if self.keyboard else []
 
 
 async def pieces(outgoing: Outgoing) -> list[Piece]:
@@ -121,15 +120,17 @@ class Sender:
             await database.write(outbox.remove, parcel)
         return True
 
-    async def _deliver(self, post: Post | None, parcel: Parcel) -> None:
-        chat_id, doubt, failures = parcel.scope.chat_id, parcel.doubt, 0
-        while post and doubt < 2 * DOUBT_LIMIT:
+    async def _deliver(self, first: Post, parcel: Parcel) -> None:
+        chat_id, doubt, failures, posts = parcel.scope.chat_id, parcel.doubt, 0, [first]
+        while posts and doubt < 2 * DOUBT_LIMIT:
             if doubt >= DOUBT_LIMIT:
-                post = Post(scope=post.scope, piece=plain(UNCONFIRMED)[0])
+                posts = [Post(scope=posts[0].scope, piece=plain(UNCONFIRMED)[0])]
+            post = posts[0]
             await self._pace.message(chat_id, from_model=parcel.outgoing.markdown)
             try:
                 await post.send(self._bot)
-                return
+                if not (posts := posts[1:]):
+                    return
             except (ChatMigrated, Forbidden):
                 raise
             except RetryAfter as error:
@@ -137,14 +138,14 @@ class Sender:
                 self._pace.hold(chat_id, pause_after(error, 0))
             except BadRequest as error:
                 log.warning("send.refused", chat_id=chat_id)
-                post = post.plainer(error.message.lower())
+                posts[:1] = post.plainer(error.message.lower())
             except TelegramError as error:
                 log.warning("send.failed", chat_id=chat_id, cause=type(error).__name__)
                 if isinstance(error, TimedOut | Dropped) and not post.replaces and await self._is_reachable():
                     doubt += 3 if isinstance(error, TimedOut) else 1
                     await self._database.write(outbox.record_progress, replace(parcel, doubt=doubt))
                 await asyncio.sleep(pause_after(error, failures := failures + 1))
-        log.error("send.given_up", chat_id=chat_id, cause="unconfirmed" if post else "refused")
+        log.error("send.given_up", chat_id=chat_id, cause="unconfirmed" if posts else "refused")
 
     async def _is_reachable(self) -> bool:
         """In an outage nothing arrives, so failures during one raise no doubt. Returns when it is over."""

@@ -120,6 +120,19 @@ async def test_formatting_that_telegram_refuses_is_sent_plain(bot, telegram, mod
     assert (reply.text, reply.entities) == ("See this\nhttps://example.org/a", [])
 
 
+async def test_a_full_message_that_is_sent_plain_keeps_all_its_words_and_links(bot, telegram, models, chat):
+    links = [f"https://example.org/articles/2026/a-long-slug-{number}" for number in range(20)]
+    models.default = "\n\n".join(f"Part{n}: [source]({link}) {'x' * 180}" for n, link in enumerate(links))
+    telegram.fail("sendMessage", 400)
+
+    await chat.ask("hello")
+    await bot.settled()
+
+    words = " ".join(chat.texts).split()
+    assert [word for word in words if word.startswith("Part")] == [f"Part{number}:" for number in range(20)]
+    assert words[-20:] == links
+
+
 async def test_a_message_that_is_always_refused_does_not_block_the_next(bot, telegram, chat):
     telegram.fail("sendMessage", 400, None)
     chat.send("hello")
