@@ -128,14 +128,15 @@ def unsaved_before(db: Db, session: Session) -> list[Message]:
     return [Message.from_row(row) for row in rows][::-1]
 
 
-def relieve_if_overlong(db: Db, session: Session, budget: int) -> None:
-    """Queue a job if the session's unsaved messages are past `budget` tokens."""
+def relieve_if_overlong(db: Db, session: Session, budget: int) -> bool:
+    """Whether the unsaved messages were past `budget` tokens, and so now have a job or, in incognito, are erased."""
     if session.sealed or jobs.is_queued(db, session.id):
-        return
+        return False
     live = db.execute("SELECT text FROM messages WHERE session_id = ? AND state = 'live'", (session.id,))
     texts = [row[0] for row in live]
-    if len(texts) >= CONTEXT_MESSAGES - KEPT_MESSAGES or estimate_tokens("".join(texts)) > budget:
+    if overlong := len(texts) >= CONTEXT_MESSAGES - KEPT_MESSAGES or estimate_tokens("".join(texts)) > budget:
         _relieve(db, session)
+    return overlong
 
 
 def idle(db: Db, before: float) -> list[int]:

@@ -14,9 +14,10 @@ QUEUE_LIMIT = 300
 NEW_SESSION = "New session started."
 INCOGNITO_ON = (
     "Incognito is on. I still know what I knew, but I will remember nothing from here on, and I erase "
-    "these messages after a long pause. /incognito or /new ends it."
+    "these messages after a long pause, or when they grow too many. {} ends it."
 )
 INCOGNITO_OFF = "Incognito is off, and I am erasing its messages."
+STILL_INCOGNITO = "Incognito is still on."
 WORDS_UNREAD = "I did not read the words after /new; send them as a message."
 MANAGERS_ONLY = "Only this group's administrators can do that."
 
@@ -97,9 +98,11 @@ def _change_session(db: Db, incoming: Incoming) -> str:
     if toggles and wish == ("on" if session.incognito else "off"):
         return f"Incognito is {wish} already."
     sessions.seal(db, session, incoming.user_id)
-    if not toggles:
-        return " ".join(filter(None, [NEW_SESSION, INCOGNITO_OFF * session.incognito, WORDS_UNREAD * bool(wish)]))
-    if session.incognito:
-        return INCOGNITO_OFF
-    sessions.start(db, incoming.scope, incognito=True)
-    return INCOGNITO_ON
+    # Anyone in a group may send /new, but its mode is for its administrators to change.
+    incognito = not session.incognito if toggles else session.incognito and incoming.in_group
+    if incognito:
+        sessions.start(db, incoming.scope, incognito=True)
+    if toggles:
+        return INCOGNITO_ON.format("/incognito" + " or /new" * (not incoming.in_group)) if incognito else INCOGNITO_OFF
+    mode = STILL_INCOGNITO if incognito else INCOGNITO_OFF * session.incognito
+    return " ".join(filter(None, [NEW_SESSION, mode, WORDS_UNREAD * bool(wish)]))

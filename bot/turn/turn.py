@@ -28,6 +28,7 @@ PAGES_AT_ONCE = 20
 ACTED = "acted/"
 """Starts the origin of a reply whose tools had an effect."""
 LAST_STEP = "\n[Call no more tools. Answer now with what you have.]"
+INCOGNITO_ERASED = "This conversation grew too long, so I have erased it. Incognito is still on."
 NO_MODEL = "No model could answer just now. I have kept your message: send /retry in a moment."
 
 
@@ -223,9 +224,10 @@ class Turn:
             origin = f"{ACTED}{now}" if confirmations else None
             said.append(Message(role="assistant", speaker="Assistant", text=answer, at=now, origin=origin))
         sessions.append(db, session, said, now)
-        sessions.relieve_if_overlong(db, session, self._app.settings.session_tokens)
+        overlong = sessions.relieve_if_overlong(db, session, self._app.settings.session_tokens)
 
         notes = [*confirmations, *(r.note for r in self._readings), *self._notes, unread(self._readings)]
+        notes += [INCOGNITO_ERASED] * (overlong and session.incognito)
         note = "\n".join(dict.fromkeys(line for note in notes for line in note.splitlines()))
         reply_to = self._asker.message_id if self._asker.in_group else None
         if text or note:

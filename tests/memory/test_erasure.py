@@ -204,10 +204,25 @@ async def test_incognito_messages_are_erased_where_others_would_be_saved(unstart
     bot = await unstarted.start({"idle_seconds": idle}, REMEMBOT_SESSION_TOKENS=500)
     await chat.ask("/incognito")
 
-    await chat.ask(WORD + " words" * padding)
+    reply = await chat.ask(WORD + " words" * padding)
 
+    assert ("I have erased it" in reply.text) == bool(padding)
     await eventually(lambda: not bot.files_holding(WORD))
     assert "Incognito mode is on" in await prompt(bot, chat)
+    assert saves(models) == []
+
+
+async def test_new_in_a_group_does_not_end_incognito_mode(unstarted, telegram, models):
+    bot = await unstarted.start(REMEMBOT_ALLOWED_USERS="*")
+    group = telegram.group(-100, admins=[USER])
+    assert (await group.ask("/incognito", sender=USER)).text.endswith(". /incognito ends it.")
+
+    assert (await group.ask("/new", sender=OTHER)).text == "New session started. Incognito is still on."
+    await group.ask(f"@{telegram.username} {WORD}", sender=OTHER)
+    assert "Incognito is off" in (await group.ask("/incognito", sender=USER)).text
+
+    await bot.settled()
+    await eventually(lambda: not bot.files_holding(WORD))
     assert saves(models) == []
 
 
