@@ -11,7 +11,7 @@ from catalog import estimate_tokens
 from memory import chats, search
 from memory.database import Db
 from memory.secrets import mask
-from memory.text import day, one_line
+from memory.text import day, fence, one_line
 
 Source = Literal["chat", "user", "file", "import", "tidy"]
 BY_PEOPLE: tuple[Source, ...] = ("user", "file")
@@ -71,14 +71,14 @@ def as_of(db: Db, chat_id: int, revision: int) -> list[Fact]:
 
 
 def by_people(db: Db, chat_id: int, what: Literal["added", "retired"], since: float) -> list[Fact]:
-    revisions = "SELECT revision FROM changes WHERE chat_id = ? AND at >= ? AND source IN ('user', 'file')"
+    revisions = f"SELECT revision FROM changes WHERE chat_id = ? AND at >= ? AND source IN {BY_PEOPLE}"
     return _select(db, chat_id, f"{what} IN ({revisions})", chat_id, since)
 
 
 def for_prompt(db: Db, chat_id: int) -> list[Fact]:
     candidates = (
         "id IN (SELECT id FROM facts WHERE chat_id = ? AND retired IS NULL"
-        " ORDER BY source IN ('user', 'file') DESC, at DESC, id DESC LIMIT ?)"
+        f" ORDER BY source IN {BY_PEOPLE} DESC, at DESC, id DESC LIMIT ?)"
     )
     return within(_select(db, chat_id, candidates, chat_id, PROMPT_TOKENS // _DATE_TOKENS), PROMPT_TOKENS)
 
@@ -91,6 +91,10 @@ def within(facts: list[Fact], tokens: int) -> list[Fact]:
             tokens -= cost
             chosen.add(fact.id)
     return [fact for fact in facts if fact.id in chosen]
+
+
+def numbered(shown: list[Fact], zone: tzinfo) -> str:
+    return fence("facts", "\n".join(f"{number}. {fact.line(zone)}" for number, fact in enumerate(shown, 1)))
 
 
 def change(db: Db, chat_id: int, by: Source, *, add: Iterable[Fact] = (), retire: Collection[int] = ()) -> int:

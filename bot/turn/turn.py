@@ -21,6 +21,8 @@ from memory import Chat, Db, Message, chats, messages, sessions
 log = structlog.get_logger()
 
 MAX_STEPS = 5
+MAX_RETRIED = 10
+"""Unanswered messages in a row that /retry takes for the question."""
 MAX_PICTURES = 10
 PICTURE_REPLIES = 4
 """A picture is shown to the model again until this many replies have followed it."""
@@ -70,8 +72,9 @@ class Turn:
             self._notes.append(str(answering.exception()))
         else:
             answering.result()
-        await self._app.database.write(self._store, preview.message_id)
-        log.info("turn.taken", chat_id=self._batch[0].scope.chat_id, ms=round(1000 * (time.monotonic() - started)))
+        stored = await self._app.database.write(self._store, preview.message_id)
+        ms = round(1000 * (time.monotonic() - started))
+        log.info("turn.taken" if stored else "turn.dropped", chat_id=self._batch[0].scope.chat_id, ms=ms)
 
     async def _answer(self, preview: Preview) -> None:
         app = self._app
@@ -116,7 +119,7 @@ class Turn:
             if (before[-1].origin or "").startswith(ACTED):
                 raise Refused("I will not retry that: it could set a reminder twice. See /reminders.")
             self._replaced = before.pop()
-        while before and before[-1].role != "assistant" and len(said) < MAX_PICTURES:
+        while before and before[-1].role != "assistant" and len(said) < MAX_RETRIED:
             said.insert(0, before.pop())
         if not said:
             raise Refused("There is nothing to retry: this session has no message of yours yet.")
@@ -207,13 +210,16 @@ class Turn:
     def _said(self) -> list[Message]:
         return [message for reading in self._readings for message in reading.messages]
 
-    def _store(self, db: Db, preview_id: int | None) -> None:
-        """Tools take effect here, with all the rest, so a turn that is replayed repeats nothing."""
+    def _store(self, db: Db, preview_id: int | None) -> bool:
+        """Tools take effect here, with all the rest, so a turn that is replayed repeats nothing.
+
+        False if nothing was stored. Messages that are still in the inbox then get a new turn.
+        """
         if self._chat and chats.get(db, self._chat.id).erasures > self._chat.erasures:
-            return  # The reply may repeat what another topic has just erased, so the turn is taken again.
+            return False  # The reply may repeat what another topic has just erased.
         session = sessions.get(db, self._batch[0].session_id)
         if session is None or not inbox.close(db, self._batch):
-            return
+            return False
         now = time.time()
         text = "\n\n".join(filter(None, self._written))
         confirmations = list(dict.fromkeys(effect(db, session.scope) for effect in self._effects))
@@ -233,6 +239,7 @@ class Turn:
         if text or note:
             reply = Outgoing(text=text, markdown=True, note=note, reply_to=reply_to, replaces=preview_id)
             outbox.add_to(db, session, reply)
+        return True
 
 
 def _remarks(prompt: Prompt, answer: Answer[Reply]) -> list[str]:

@@ -42,7 +42,7 @@ class Piece:
         room -= save_memory.TASK.tokens
         related = facts.within(self.related, room // 8)
         self.shown = sorted({*facts.within(self.known, room // 4), *related}, key=lambda f: (f.at, f.id))
-        listed = tidy.numbered(self.shown, self.zone)
+        listed = facts.numbered(self.shown, self.zone)
         room = min(max(room - estimate_tokens(listed), MIN_TOKENS), MAX_TOKENS)
         if self.job.strikes > 1:
             size = sum(estimate_tokens(message.line(self.zone)) for message in self.waiting)
@@ -56,6 +56,10 @@ class Piece:
     @property
     def taken(self) -> list[Message]:
         return [self.part] if self.part else self.whole
+
+    @property
+    def said_at(self) -> float:
+        return max(message.at for message in self.taken)
 
 
 def _start_of(message: Message, room: int) -> Message:
@@ -76,7 +80,6 @@ def load(db: Db, job: Job, default_zone: ZoneInfo) -> Piece | None:
         return None
     chat = chats.get(db, job.chat_id)
     everything = facts.current(db, chat.id)
-    known = facts.within(everything, facts.PROMPT_TOKENS)
     said = "\n".join(message.text for message in waiting if message.role == "user")
     related = set(search.related_facts(db, chat.id, said, RELATED_FACTS)) if everything else set()
     return Piece(
@@ -84,7 +87,7 @@ def load(db: Db, job: Job, default_zone: ZoneInfo) -> Piece | None:
         chat=chat,
         zone=chat.zone(default_zone),
         waiting=waiting,
-        known=known,
+        known=facts.for_prompt(db, chat.id),
         related=[fact for fact in everything if fact.id in related],
     )
 
@@ -95,12 +98,8 @@ def commit(db: Db, piece: Piece, proposal: Proposal) -> bool:
     chat, job = chats.get(db, chat_id), jobs.get(db, piece.job.id)
     if job is None or job.chat_id != chat_id or chat.revision != piece.chat.revision:
         return False
-    said_at = max(message.at for message in piece.taken)
-    removed = {facts.key(fact.text) for fact in facts.by_people(db, chat_id, "retired", piece.taken[0].at)}
-    new = [Fact(text=t, at=said_at, source="chat") for t in proposal.facts if facts.key(t) not in removed]
-    restored = {fact.id for fact in facts.by_people(db, chat_id, "added", said_at)}
-    facts.change(db, chat_id, "chat", add=new, retire=_obsolete(db, piece, proposal, said_at) - restored)
-    history.append(db, chat_id, proposal.entry, said_at)
+    facts.change(db, chat_id, "chat", add=_new(db, piece, proposal), retire=_obsolete(db, piece, proposal))
+    history.append(db, chat_id, proposal.entry, piece.said_at)
 
     if piece.part and len(piece.part.text) < len(piece.waiting[0].text):
         messages.note_saved_part(db, piece.part)
@@ -112,18 +111,29 @@ def commit(db: Db, piece: Piece, proposal: Proposal) -> bool:
     return True
 
 
-def _obsolete(db: Db, piece: Piece, proposal: Proposal, said_at: float) -> set[int]:
+def _new(db: Db, piece: Piece, proposal: Proposal) -> list[Fact]:
+    """The proposed facts, less those that a person has removed since the conversation began."""
+    removed = {facts.key(fact.text) for fact in facts.by_people(db, piece.chat.id, "retired", piece.taken[0].at)}
+    kept = [text for text in proposal.facts if facts.key(text) not in removed]
+    return [Fact(text=text, at=piece.said_at, source="chat") for text in kept]
+
+
+def _obsolete(db: Db, piece: Piece, proposal: Proposal) -> set[int]:
+    """The ids of the facts that the model named and may retire."""
     named = [fact for number, fact in enumerate(piece.shown, 1) if number in proposal.obsolete]
     # A weak model just counts "1, 2, 3, …", through all the facts or on past their end.
     too_many = len(named) > len(piece.shown) / 2 if len(piece.shown) >= 6 else len(named) == len(piece.shown) > 2
     if too_many or len(proposal.obsolete) - len(named) > 2:
         return set()
-    restated = {facts.key(text) for text in proposal.facts}
     if any(fact.source in facts.BY_PEOPLE for fact in named):  # Those go only if their subject came up.
         subject = "\n".join([*proposal.facts, *(message.text for message in piece.taken if message.role == "user")])
         touched = search.related_facts(db, piece.chat.id, subject, limit=None)
         named = [fact for fact in named if fact.source not in facts.BY_PEOPLE or fact.id in touched]
-    return {fact.id for fact in named if fact.at <= said_at and facts.key(fact.text) not in restated}
+    # An old conversation cannot overrule a newer fact, nor one that a person has brought back since.
+    older = [fact for fact in named if fact.at <= piece.said_at]
+    brought_back = {fact.id for fact in facts.by_people(db, piece.chat.id, "added", piece.said_at)}
+    restated = {facts.key(text) for text in proposal.facts}
+    return {fact.id for fact in older if facts.key(fact.text) not in restated} - brought_back
 
 
 def park(db: Db, piece: Piece, *, everything: bool) -> int:

@@ -14,7 +14,7 @@ from memory.consolidation.arguments import Task, numbers
 from memory.database import Db
 from memory.facts import Fact
 from memory.jobs import Job
-from memory.text import day, fence
+from memory.text import day
 
 _NUMBERS: Json = {"type": "array", "items": {"type": "integer"}}
 _MERGE: Json = {
@@ -51,7 +51,7 @@ class TidyUp:
 
     def compose(self, _entry: Entry, room: int) -> Request:
         self.shown = facts.within(self.candidates, min((room - TASK.tokens) * 3 // 4, MAX_TOKENS))
-        return TASK.request(f"Today is {day(time.time(), self.zone)}.\n{numbered(self.shown, self.zone)}")
+        return TASK.request(f"Today is {day(time.time(), self.zone)}.\n{facts.numbered(self.shown, self.zone)}")
 
     def verify(self, reply: Reply) -> Tidied:
         """Keep the proposals that lose nothing, and ignore the rest."""
@@ -90,10 +90,6 @@ def _words(text: str) -> set[str]:
 def _only_joins(new_words: set[str]) -> bool:
     """A merge needs a word or two such as "and". More, or a number, would be an invention."""
     return len(new_words) <= 2 and not any(word.isdigit() for word in new_words)
-
-
-def numbered(shown: list[Fact], zone: ZoneInfo) -> str:
-    return fence("facts", "\n".join(f"{number}. {fact.line(zone)}" for number, fact in enumerate(shown, 1)))
 
 
 def queue_if_outgrown(db: Db, chat: Chat, payer: int | None) -> None:
