@@ -36,7 +36,7 @@ async def _help(call: Call) -> str:
     lines = [f"/{name} – {it.summary}" for name, it in COMMANDS.items() if admin or not it.for_admins]
     return "\n".join(lines) + (
         "\n\nAsk for a reminder in your own words. "
-        "If you edit a message, I remember the new words; /retry answers it again."
+        "If you edit a message, I remember the new words; /retry answers the last one again."
     )
 
 
