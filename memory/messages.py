@@ -35,6 +35,10 @@ class Message:
         return cls(**columns, pictures=tuple(json.loads(row["pictures"] or "[]")))
 
     @property
+    def awaits_saving(self) -> bool:
+        return self.state in ("live", "parked")
+
+    @property
     def signed(self) -> str:
         """The text after its speaker's name.
 

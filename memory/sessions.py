@@ -76,7 +76,7 @@ def append(db: Db, session: Session, said: list[Message], now: float) -> None:
 
 def withdraw(db: Db, session: Session, message: Message) -> None:
     """Take a message out of the context, because another replaces it."""
-    if message.state == "live":
+    if message.awaits_saving:
         messages.delete(db, session.scope.chat_id, [message.id])
         chats.revise(db, session.scope.chat_id)
     else:
@@ -84,7 +84,7 @@ def withdraw(db: Db, session: Session, message: Message) -> None:
 
 
 def reword(db: Db, session: Session, message: Message, text: str) -> None:
-    """Change the text of a live message. A job that has read the old text does its piece again."""
+    """Change the text of an unsaved message. A job that has read the old text does its piece again."""
     chat_id, kind = session.scope.chat_id, search.Kind.MESSAGE
     search.unindex(db, chat_id, kind, [message.id])
     db.execute("UPDATE messages SET text = ?, saved_chars = 0 WHERE id = ?", (text, message.id))

@@ -21,7 +21,7 @@ def apply_edit(db: Db, item: Pending) -> None:
     if stored is None or not said or (edited := said[0]).text == stored.text.removeprefix(CORRECTION):
         return
     in_context = any(message.id == stored.id for message in sessions.context(db, session.id))
-    if in_context and stored.state == "live" and stored.origin == incoming.origin and not incoming.attachment:
+    if in_context and stored.awaits_saving and stored.origin == incoming.origin and not incoming.attachment:
         sessions.reword(db, session, stored, edited.text)
     else:
         correction = replace(edited, text=CORRECTION + edited.text, origin=f"{incoming.origin}+{item.id}")

@@ -393,6 +393,25 @@ async def test_a_session_that_goes_on_keeps_its_latest_parked_messages_in_contex
     assert ("note6" in await prompt(bot, chat, "go on")) == (ending == "retry")
 
 
+async def test_a_parked_exchange_can_be_edited_and_retried_before_it_is_saved(bot, chat, models):
+    on_save(models, "I cannot.")
+    models.script("claude-sonnet-5-5", "Rejected answer")
+    asked = chat.send("Dentist on Monday")
+    await chat.reply()
+    await bot.app.database.write(sessions.relieve_idle, time.time() + 1)
+    await bot.settled()
+
+    chat.edit(asked, "Dentist on Friday")
+    await chat.ask("/retry")
+    on_save(models, None)
+    models.calls.clear()
+    await bot.app.memory.retry_stuck()
+    await bot.settled()
+
+    (saved,) = map(transcript, saves(models))
+    assert "Dentist on Friday" in saved and "Dentist on Monday" not in saved and "Rejected" not in saved
+
+
 async def test_memory_of_one_chat_reaches_no_other(bot, chat, telegram):
     await learn(bot, "The party is on the 9th")
     other = telegram.private(OTHER)
