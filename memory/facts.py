@@ -150,16 +150,17 @@ def _change(db: Db, chat_id: int, revision: int) -> Change | None:
     return Change(**row, added=added, retired=retired)
 
 
-def undo(db: Db, chat_id: int, revision: int) -> bool:
-    """Take back one revision, once. Later revisions stand."""
+def undo(db: Db, chat_id: int, revision: int) -> list[Fact] | None:
+    """Take back one revision. Later ones stand. Returns its facts that stay pinned, or None if undone already."""
     made = _change(db, chat_id, revision)
     if made is None or made.undone:
-        return False
+        return None
     db.execute("UPDATE changes SET undone = 1 WHERE chat_id = ? AND revision = ?", (chat_id, revision))
     # By text, since undoing a later revision has given these facts new ids.
     added = {key(fact.text) for fact in made.added}
-    leaving = [fact.id for fact in current(db, chat_id) if key(fact.text) in added and fact.source not in BY_PEOPLE]
+    same = [fact for fact in current(db, chat_id) if key(fact.text) in added]
+    leaving = [fact.id for fact in same if fact.source not in BY_PEOPLE]
     change(db, chat_id, "user", add=made.retired, retire=leaving)
     if made.source == "tidy":  # Or the next save would bring the same tidy-up again.
         chats.set_option(db, chat_id, "tidy_size", size(db, chat_id))
-    return True
+    return [fact for fact in same if fact.source in BY_PEOPLE]

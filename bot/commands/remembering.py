@@ -22,8 +22,9 @@ async def show_memory(call: Call) -> Outgoing:
     await app.memory.files.sync(chat_id)
     if call.pressed("undo"):
         await call.require_manager()
-        undone = await app.database.write(facts.undo, chat_id, call.number() or 0)
-        lead = "Undone.\n\n" if undone else "That change was undone already.\n\n"
+        pinned = await app.database.write(facts.undo, chat_id, call.number() or 0)
+        kept = ", except for what you asked me to remember" * bool(pinned)
+        lead = "That change was undone already.\n\n" if pinned is None else f"Undone{kept}.\n\n"
         await app.memory.files.sync(chat_id)
 
     zone = await call.zone()

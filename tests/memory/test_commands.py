@@ -119,7 +119,7 @@ async def test_remember_keeps_in_view_a_fact_that_a_model_saved_first(bot, chat)
     assert (await chat.ask("/remember an is allergic to sesame")).text == "I will remember that."
     assert (await chat.ask("/remember An is allergic to sesame")).text == "I know that already."
     await chat.ask("/memory")
-    await press(chat, "Undo")
+    assert (await press(chat, "Undo")).startswith("Undone, except for what you asked me to remember.")
     assert bot.facts() == ["an is allergic to sesame"]
 
     await know(bot, [f"An likes film number {number} very much" for number in range(120)], time.time())
