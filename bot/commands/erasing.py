@@ -5,6 +5,7 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 from bot.commands.call import Call, counted
+from bot.mail import inbox
 from bot.mail.channel import Refused
 from bot.mail.outbox import Outgoing
 from memory import ScrubFailed, chats, erasure
@@ -41,6 +42,8 @@ async def forget(call: Call) -> Outgoing | str:
     except ValueError:
         raise Refused(USAGE) from None
     if not matches:
+        # People ask again to check an erasure, and the question must not bring the words back to the disk.
+        await app.database.write(inbox.erase_text, call.item)
         return "Nothing that I hold for this chat has all those words."
     # The words wait here and not in the button, which would carry them back to the disk afterwards.
     await app.database.write(chats.set_option, chat_id, "forgetting", json.dumps([call.item.id, words]))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal, NamedTuple
 
-from memory import Db, Scope
+from memory import Db, Scope, request_scrub
 
 SEEN_SECONDS = 2 * 86400
 """Telegram offers an unconfirmed update for one day."""
@@ -161,6 +161,11 @@ def close(db: Db, batch: Sequence[Pending]) -> bool:
 def stop(db: Db, items: Sequence[Pending]) -> None:
     query = "UPDATE inbox SET content = json_set(content, '$.stopped', json('true')) WHERE id = ?"
     db.executemany(query, [(item.id,) for item in items])
+
+
+def erase_text(db: Db, item: Pending) -> None:
+    db.execute("UPDATE inbox SET content = json_set(content, '$.text', '') WHERE id = ?", (item.id,))
+    request_scrub(db)
 
 
 def is_stopped(db: Db, item: Pending) -> bool:

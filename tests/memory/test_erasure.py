@@ -212,6 +212,12 @@ async def test_incognito_messages_are_erased_where_others_would_be_saved(unstart
     assert saves(models) == []
 
 
+async def test_asking_to_forget_what_is_not_held_leaves_no_trace_of_the_words(bot, chat):
+    assert "Nothing that I hold" in (await chat.ask(f"/forget {WORD}")).text
+
+    await eventually(lambda: not bot.files_holding(WORD))
+
+
 async def test_new_in_a_group_does_not_end_incognito_mode(unstarted, telegram, models):
     bot = await unstarted.start(REMEMBOT_ALLOWED_USERS="*")
     group = telegram.group(-100, admins=[USER])
