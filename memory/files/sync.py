@@ -29,6 +29,7 @@ SAVING_SECONDS = 0.1
 """Editors that write in place leave the file empty or half written for a moment."""
 MEMORY = "MEMORY.md"
 HISTORY = "HISTORY.md"
+MONTHS = "history/[0-9][0-9][0-9][0-9]-[0-9][0-9].md"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,7 +150,7 @@ class Files:
 
         def sweep(chat: Chat) -> None:
             folder = self.folder(chat_id)
-            ours = {folder / HISTORY, *folder.glob("history/*.md")}
+            ours = {folder / HISTORY, *folder.glob(MONTHS)}
             if not self.edited(chat):
                 ours.add(folder / MEMORY)
             for path in filter(Path.is_file, set(folder.rglob("*")) - ours):
@@ -232,7 +233,7 @@ def _write_history(folder: Path, rendered: Rendered) -> None:
     for name, text in rendered.months.items():
         _replace(folder / "history" / name, text)
     if rendered.all_months:
-        for path in (folder / "history").glob("*.md"):
+        for path in folder.glob(MONTHS):
             if path.name not in rendered.months:
                 path.unlink()
     _replace(folder / HISTORY, rendered.history)

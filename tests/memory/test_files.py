@@ -188,3 +188,15 @@ async def test_folder_that_cannot_be_written_is_reported_and_caught_up(bot, admi
 
     assert len(bot.entries()) == 1
     assert "cannot write" in " ".join(admin.texts)
+
+
+async def test_an_admins_own_file_among_the_months_stays_until_its_words_are_erased(bot, chat):
+    await chat.ask("/remember An was in Zanzibar")
+    (notes := bot.file(USER, "history") / "notes.md").parent.mkdir()
+    notes.write_text("Ask about Zanzibar")
+
+    await chat.ask("/remember An keeps bees")
+    assert notes.exists()
+
+    await bot.app.memory.forget(USER, "zanzibar")
+    assert not notes.exists()
