@@ -5,6 +5,7 @@ from memory.chats import Chat
 from memory.consolidation import trial
 from memory.database import FILE_NAME, Database, Db, StorageError, connect, format_versions, make_private, transaction
 from memory.facts import Fact
+from memory.files.sync import is_edited
 from memory.forgetting import erasure
 from memory.forgetting.scrubbing import ScrubFailed, request_scrub
 from memory.host import Host, Options
@@ -32,6 +33,7 @@ __all__ = [
     "facts",
     "format_versions",
     "history",
+    "is_edited",
     "jobs",
     "make_private",
     "messages",

@@ -17,13 +17,15 @@ from bot.commands.call import counted
 from bot.lock import AlreadyRunning, folder_lock
 from bot.settings import Config
 from catalog import NoModelAnswered
-from memory import chats, connect, jobs, transaction
+from memory import Db, chats, connect, is_edited, jobs, transaction
 from memory.transfer import export_chat, importing
 from memory.transfer.readers import read_records
 from memory.transfer.records import UnreadableImport
 
 BATCH = 2000
 BATCH_BESIDE_BOT = 100
+EDIT_SECONDS = 15
+"""A running bot looks for files to bring up to date every five seconds."""
 
 
 @click.command("import")
@@ -107,11 +109,33 @@ async def _follow_up(config: Config, chat_id: int, consolidate: bool) -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
 def export_file(chat_id: int, file: Path | None) -> None:
     """Write a zip of everything held for a chat to FILE (default: remembot-ID.zip)."""
-    settings, file = shared.load().settings, file or Path(f"remembot-{chat_id}.zip")
+    config, file = shared.load(), file or Path(f"remembot-{chat_id}.zip")
     os.umask(0o077)
-    with shared.database(settings) as db, transaction(db, writes=False):
+    with shared.database(config.settings) as db:
+        if is_edited(config.settings.data_dir, shared.known_chat(db, chat_id)):
+            _read_edits(config, db, chat_id)
         try:
-            export_chat(db, shared.known_chat(db, chat_id).id, file, settings.timezone)
+            with transaction(db, writes=False):
+                export_chat(db, chat_id, file, config.settings.timezone)
         except OSError as error:
             raise click.ClickException(f"Cannot write {file}: {error.strerror}. Name another file.") from None
     click.echo(f"Wrote {file}.")
+
+
+def _read_edits(config: Config, db: Db, chat_id: int) -> None:
+    """Only the process that holds the lock reads MEMORY.md back, so a running bot is asked to."""
+
+    async def sync() -> None:
+        async with App.open(config.settings, config.catalog()) as app:
+            await app.memory.files.sync(chat_id)
+
+    try:
+        with folder_lock(config.settings.data_dir):
+            asyncio.run(sync())
+    except AlreadyRunning:
+        chats.mark_files_stale(db, chat_id)
+        deadline = time.monotonic() + EDIT_SECONDS
+        while chats.get(db, chat_id).files_stale and time.monotonic() < deadline:
+            time.sleep(0.1)
+    if is_edited(config.settings.data_dir, chats.get(db, chat_id)):
+        click.echo("Edits to this chat's MEMORY.md may be left out. `remembot status` shows why.", err=True)

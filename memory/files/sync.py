@@ -47,6 +47,11 @@ def chat_folder(data_folder: Path, chat_id: int) -> Path:
     return data_folder / "chats" / str(chat_id)
 
 
+def is_edited(data_folder: Path, chat: Chat) -> bool:
+    """Whether someone has touched MEMORY.md. One stat call; make it off the event loop."""
+    return memory_file.stamp(chat_folder(data_folder, chat.id) / MEMORY) != chat.file_stamp
+
+
 def render(db: Db, chat_id: int, default_zone: ZoneInfo, *, all_months: bool = False) -> Rendered:
     chat = chats.get(db, chat_id)
     zone = chat.zone(default_zone)
@@ -85,8 +90,7 @@ class Files:
         return chat_folder(self._database.folder, chat_id)
 
     def edited(self, chat: Chat) -> bool:
-        """Whether someone has touched MEMORY.md. One stat call; make it off the event loop."""
-        return memory_file.stamp(self.folder(chat.id) / MEMORY) != chat.file_stamp
+        return is_edited(self._database.folder, chat)
 
     def _out_of_step(self, db: Db, chat_id: int) -> bool:
         chat = chats.get(db, chat_id)

@@ -1,9 +1,12 @@
 """MEMORY.md, HISTORY.md and the monthly files."""
 
 import asyncio
+import zipfile
+from contextlib import nullcontext
 
 import pytest
 
+from bot.lock import folder_lock
 from memory import history
 from memory.files import memory_file
 from memory.files import sync as files
@@ -200,3 +203,17 @@ async def test_an_admins_own_file_among_the_months_stays_until_its_words_are_era
 
     await bot.app.memory.forget(USER, "zanzibar")
     assert not notes.exists()
+
+
+@pytest.mark.parametrize("running", [False, True])
+async def test_the_export_command_has_the_edits_that_no_turn_has_read_yet(bot, chat, running):
+    await chat.ask("/remember An keeps bees")
+    if not running:
+        await bot.stop()
+    path = bot.file(USER, "MEMORY.md")
+    path.write_text(path.read_text().replace("bees", "goats"))
+
+    with folder_lock(bot.data) if running else nullcontext():
+        assert await bot.cli("export", "--chat", USER, "out.zip") == (0, "Wrote out.zip.\n", "")
+
+    assert zipfile.Path(bot.folder / "out.zip", "MEMORY.md").read_text().endswith("\n\n- An keeps goats\n")
