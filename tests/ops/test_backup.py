@@ -74,7 +74,9 @@ async def test_a_backup_under_load_restores_the_same_facts_history_and_jobs(unst
     assert "stuck" in sealed and sealed == tokens(f"{said} = 'live' AND session_id IN (SELECT session_id FROM jobs)")
     stuck = "SELECT * FROM jobs WHERE chat_id = 50"
     assert twin.sql(stuck) == bot.sql(stuck)
-    assert twin.entries(100) == bot.entries(100)[: len(twin.entries(100))] != []
+    # The stopped bot's own file may lag behind its database.
+    saved = [text for (text,) in bot.sql("SELECT text FROM history WHERE chat_id = 100 ORDER BY at, id")]
+    assert twin.entries(100) == saved[: len(twin.entries(100))] != []
 
 
 async def test_a_backup_is_private_and_holds_edits_and_models_but_no_secret(bot, twin, chat, run, tmp_path):
