@@ -41,8 +41,10 @@ def admit(db: Db, settings: Settings, arrivals: list[Incoming]) -> None:
             continue
         if incoming.title:
             chats.set_option(db, incoming.scope.chat_id, "title", incoming.title)
-        if incoming.command in ("new", "incognito"):
-            outbox.add(db, incoming.scope, _change_session(db, incoming))
+        if incoming.command == "new":
+            outbox.add(db, incoming.scope, _new_session(db, incoming))
+        elif incoming.command == "incognito":
+            outbox.add(db, incoming.scope, _switch_incognito(db, incoming))
         elif incoming.command == "stop":
             outbox.add(db, incoming.scope, "I am not writing anything just now.")
         else:
@@ -87,22 +89,30 @@ def _too_fast(db: Db, incoming: Incoming, limit: int) -> bool:
     return False
 
 
-def _change_session(db: Db, incoming: Incoming) -> str:
-    toggles = incoming.command == "incognito"
-    if toggles and incoming.in_group and not incoming.manages:
+def _new_session(db: Db, incoming: Incoming) -> str:
+    session, said = sessions.current(db, incoming.scope), [NEW_SESSION]
+    sessions.seal(db, session, incoming.user_id)
+    if session.incognito and incoming.in_group:  # Anyone there may send /new, but the mode is its administrators'.
+        sessions.start(db, incoming.scope, incognito=True)
+        said.append(STILL_INCOGNITO)
+    elif session.incognito:
+        said.append(INCOGNITO_OFF)
+    if incoming.text:
+        said.append(WORDS_UNREAD)
+    return " ".join(said)
+
+
+def _switch_incognito(db: Db, incoming: Incoming) -> str:
+    if incoming.in_group and not incoming.manages:
         return MANAGERS_ONLY
     session = sessions.current(db, incoming.scope)
-    wish = incoming.text.lower()
-    if toggles and wish not in ("", "on", "off"):
-        return f"Incognito is {'on' if session.incognito else 'off'}. Send /incognito on or off, with no other words."
-    if toggles and wish == ("on" if session.incognito else "off"):
-        return f"Incognito is {wish} already."
+    mode, wish = "on" if session.incognito else "off", incoming.text.lower()
+    if wish not in ("", "on", "off"):
+        return f"Incognito is {mode}. Send /incognito on or off, with no other words."
+    if wish == mode:
+        return f"Incognito is {mode} already."
     sessions.seal(db, session, incoming.user_id)
-    # Anyone in a group may send /new, but its mode is for its administrators to change.
-    incognito = not session.incognito if toggles else session.incognito and incoming.in_group
-    if incognito:
-        sessions.start(db, incoming.scope, incognito=True)
-    if toggles:
-        return INCOGNITO_ON.format("/incognito" + " or /new" * (not incoming.in_group)) if incognito else INCOGNITO_OFF
-    mode = STILL_INCOGNITO if incognito else INCOGNITO_OFF * session.incognito
-    return " ".join(filter(None, [NEW_SESSION, mode, WORDS_UNREAD * bool(wish)]))
+    if session.incognito:
+        return INCOGNITO_OFF
+    sessions.start(db, incoming.scope, incognito=True)
+    return INCOGNITO_ON.format("/incognito" if incoming.in_group else "/incognito or /new")
