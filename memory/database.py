@@ -9,7 +9,7 @@ import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -33,6 +33,7 @@ class StorageError(Exception):
     """The data folder cannot be used. The message names the cause and the remedy."""
 
 
+@cache
 def migrations() -> list[str]:
     """The scripts that lead to each format version, starting with version 1."""
     scripts = sorted(files("memory").joinpath("migrations").iterdir(), key=lambda script: script.name)
