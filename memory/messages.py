@@ -84,7 +84,7 @@ def latest_version(db: Db, chat_id: int, origin: str) -> Message | None:
     return Message.from_row(row) if row else None
 
 
-def set_state(db: Db, ids: Collection[int], state: State) -> None:
+def set_state(db: Db, ids: Collection[int], state: Literal["kept", "parked"]) -> None:
     db.executemany("UPDATE messages SET state = ? WHERE id = ?", [(state, id_) for id_ in ids])
 
 
