@@ -19,7 +19,8 @@ test: .venv/test.installed
 .venv/%.installed: requirements/%.txt pyproject.toml
 	@echo "Installing into .venv (about a minute, once)"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes --no-deps -r $<
+	@$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes --no-deps --no-compile -r $<
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib  # pip would use one core
 	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation -e .
 	@touch $@
 
