@@ -73,8 +73,12 @@ async def close() -> None:
 async def _rehearse(litellm: Any, protocols: Collection[str]) -> None:
     """Makes litellm build its classes and certificate store now. No socket is opened."""
     from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
+    from litellm.types.llms.openai import ResponseCreatedEvent, ResponsesAPIResponse
 
     get_ssl_configuration()
+    if "responses" in protocols:  # litellm can mock no stream of that kind.
+        ResponseCreatedEvent.model_rebuild()
+        ResponsesAPIResponse.model_rebuild()
     call = {"messages": [{"role": "user", "content": "Hi"}], "api_key": "-", "api_base": "http://127.0.0.1"}
     litellm.network_mock = True
     try:
