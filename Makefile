@@ -20,7 +20,7 @@ test: .venv/test.installed
 	@echo "Installing into .venv (about a minute, once)"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes --no-deps --no-compile -r $<
-	@$(BIN)/python -m compileall -qq -j 0 .venv/lib  # pip would use one core
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib || true  # as pip would, but on every core
 	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation -e .
 	@touch $@
 
